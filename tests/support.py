@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import select
 import shlex
 import shutil
 import subprocess
 import sys
+import termios
 import time
 from pathlib import Path
 
@@ -84,6 +86,21 @@ class Result(subprocess.CompletedProcess):
     @property
     def output(self):
         return self.stdout + self.stderr
+
+
+class Terminal:
+    """A pseudo-terminal to hand to a command."""
+
+    def __init__(self, master, device):
+        self.master, self.device = master, device
+        self.streams = {"stdin": device, "stdout": device, "stderr": device}
+        self.text = ""
+
+    def read(self):
+        """All that has been written to it so far."""
+        while select.select([self.master], [], [], 0)[0]:
+            self.text += os.read(self.master, 65536).decode(errors="replace")
+        return self.text
 
 
 class Sandbox:
@@ -188,6 +205,16 @@ class Sandbox:
         self.plan(*workers, **keys)
         return self.launch("--wait")
 
+    @contextlib.contextmanager
+    def terminal(self, rows=24, columns=80):
+        master, device = os.openpty()
+        try:
+            termios.tcsetwinsize(device, (rows, columns))
+            yield Terminal(master, device)
+        finally:
+            os.close(device)
+            os.close(master)
+
     # Plans and state
 
     def plan(self, *workers, **keys):
@@ -218,6 +245,9 @@ class Sandbox:
     def coordination(self, slug, session="job"):
         return self.repo / ".orchestration" / session / slug
 
+    def pane(self, slug, target="job"):
+        return self.workers(target)[slug]["runtime"]["pane"]["id"]
+
     def panes(self, fields="#{pane_id}", session="job"):
         return self.tmux("list-panes", "-s", "-t", f"={session}:", "-F", fields, code=None).splitlines()
 
@@ -242,6 +272,13 @@ class Sandbox:
         self.git("commit", "-qm", "Change files", cwd=cwd)
         return self.git("rev-parse", "HEAD", cwd=cwd)
 
+    def add_submodule(self, name):
+        """Commit a new submodule, and return the repository that it was cloned from."""
+        origin = self.make_repo(self.root / "origins" / name)
+        self.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", origin, name)
+        self.git("commit", "-qm", "Add a submodule")
+        return origin
+
     def refs(self, prefix="refs"):
         return self.git("for-each-ref", "--format=%(refname)", prefix).splitlines()
 
@@ -251,6 +288,10 @@ class Sandbox:
     def changed(self, ref, base="main"):
         """The paths in which a ref differs from the base."""
         return self.git("diff", "--name-only", "--no-renames", "-z", base, ref).split("\0")[:-1]
+
+    def history(self):
+        """Every path that any commit under any ref has touched."""
+        return set(self.git("log", "--all", "-m", "--format=", "--name-only", "-z").split("\0"))
 
     # Talking to workers
 
