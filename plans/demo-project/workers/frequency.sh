@@ -1,0 +1,28 @@
+set -eu
+
+cat >textstats/frequency.py <<'END'
+from collections import Counter
+
+from textstats.words import words
+
+
+def most_common(text, count):
+    return [word for word, _ in Counter(words(text)).most_common(count)]
+END
+
+cat >tests/test_frequency.py <<'END'
+import unittest
+
+from textstats.frequency import most_common
+
+
+class FrequencyTest(unittest.TestCase):
+    def test_commonest_word_comes_first(self):
+        self.assertEqual(most_common("Red fish, blue fish.", 2), ["fish", "red"])
+END
+
+top=$(python3 -c '
+from textstats.frequency import most_common
+print(*most_common(open("drafts/essay.txt").read(), 2), sep=" and ")')
+
+sh workers/hand-off.sh "Added most_common(), with a test." "The essay's commonest words are $top."

@@ -1,0 +1,32 @@
+set -eu
+
+cat >textstats/readability.py <<'END'
+import re
+
+from textstats.words import words
+
+
+def words_per_sentence(text):
+    sentences = [part for part in re.split(r"[.!?]", text) if words(part)]
+    return len(words(text)) / max(len(sentences), 1)
+END
+
+cat >tests/test_readability.py <<'END'
+import unittest
+
+from textstats.readability import words_per_sentence
+
+
+class ReadabilityTest(unittest.TestCase):
+    def test_averages_over_sentences(self):
+        self.assertEqual(words_per_sentence("Stop. Look both ways!"), 2)
+
+    def test_empty_text(self):
+        self.assertEqual(words_per_sentence(""), 0)
+END
+
+length=$(python3 -c '
+from textstats.readability import words_per_sentence
+print(words_per_sentence(open("drafts/essay.txt").read()))')
+
+sh workers/hand-off.sh "Added words_per_sentence(), with tests." "The essay has $length words a sentence."

@@ -1,0 +1,1 @@
+"""Times whole commands, ours beside the reference's. Run it with scripts/bench."""

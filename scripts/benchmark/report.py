@@ -1,0 +1,29 @@
+"""The results as Markdown."""
+
+import os
+import platform
+import subprocess
+from statistics import median
+
+
+def table(samples):
+    lines = ["| Case | Reference (s) | Ours (s) | Reference / ours |", "|---|--:|--:|--:|"]
+    for row, seconds in samples.items():
+        theirs, ours = seconds["reference"], seconds["ours"]
+        lines.append(f"| {row} | {cell(theirs)} | {cell(ours)} | {median(theirs) / median(ours):.2f}x |")
+    return "\n".join(lines)
+
+
+def cell(seconds):
+    return f"{median(seconds):.3f} ({min(seconds):.3f} to {max(seconds):.3f})"
+
+
+def machine():
+    def version(*command):
+        return subprocess.check_output(command, text=True).strip()
+
+    return (
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, Node.js {version('node', '--version')}, "
+        f"{version('git', '--version')}, {version('tmux', '-V')}."
+    )
