@@ -1,0 +1,41 @@
+"""The jobs that our own panes run. Not for users: `python -m … JOB ROOT COMMON SESSION [ARGUMENT…]`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrate_worktrees.cli import console
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.repository import Repository, forget_redirects
+from orchestrate_worktrees.system.store import Store
+
+
+def _supervise(store: Store) -> None:
+    # The imports wait too, so that they take no time from a launch that holds the lock.
+    with files.locked(store.driver_lock):
+        from orchestrate_worktrees.cli.narration import narrator
+        from orchestrate_worktrees.operations.supervise import supervise
+
+        supervise(store, narrator(), console.warn)
+
+
+def _revive(store: Store) -> None:
+    from orchestrate_worktrees.operations.supervisor import revive
+
+    revive(store)
+
+
+def _enter(store: Store, slug: str, launch: str, stage: str) -> None:
+    from orchestrate_worktrees.operations.stages import enter
+
+    sys.exit(0 if enter(store, slug, int(launch), stage) else 1)
+
+
+def _main(job: str, root: str, common: str, session: str, *arguments: str) -> None:
+    forget_redirects()
+    jobs: dict[str, Callable[..., None]] = {"supervise": _supervise, "revive": _revive, "enter": _enter}
+    jobs[job](Store(Repository(Path(root), Path(common)), session), *arguments)
+
+
+if __name__ == "__main__":
+    console.run(lambda: _main(*sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""Show a launch as it goes."""
+
+import sys
+
+from orchestrate_worktrees.cli import console
+from orchestrate_worktrees.cli.verbs.clean import describe_saved
+from orchestrate_worktrees.core.names import counted
+from orchestrate_worktrees.core.state import tally
+from orchestrate_worktrees.operations import launch as operation
+from orchestrate_worktrees.operations.launch import Launched, Listener
+from orchestrate_worktrees.operations.prepare import Request
+
+_BAR_WIDTH = 24
+
+
+def launch(request: Request, resume: bool = False) -> Launched:
+    try:
+        return operation.launch(request, resume, Listener(console.warn, describe_saved, _progress))
+    except KeyboardInterrupt:
+        name = request.store.name
+        console.say(
+            f"\nInterrupted. What was set off goes on: --execute resumes, `orchestrate stop -s {name}` ends it."
+        )
+        raise
+
+
+def _progress(started: int, total: int) -> None:
+    if sys.stderr.isatty() and total:
+        bar = ("#" * (_BAR_WIDTH * started // total)).ljust(_BAR_WIDTH, "-")
+        line = f"Starting workers [{bar}] {started}/{total}" if started < total else ""
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+
+
+def describe(launched: Launched) -> None:
+    seen, name = launched.seen, launched.store.name
+    for slug in launched.unstartable:
+        console.tell("error", f"{slug}: {seen.statuses[slug].reason}")
+    others = tally(status.state for slug, status in seen.statuses.items() if slug not in launched.started)
+    verb = "Resumed" if launched.resumed else "Launched"
+    console.say(f'{verb} "{name}": {counted(len(launched.started), "worker")} started{others and f"; {others}"}.')
+    console.say(f"  Files:   {seen.run.coordination_dir}")
+    console.say(f"  Status:  orchestrate status -s {name}")
+    console.say(f"  Attach:  orchestrate attach -s {name}")

@@ -1,0 +1,36 @@
+"""`orchestration-status`."""
+
+from pathlib import Path
+
+import click
+
+from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.operations import sessions, snapshot
+from orchestrate_worktrees.system import files
+
+
+@click.command(context_settings=options.HELP)
+@click.argument("target", metavar="[PLAN|SESSION]", required=False)
+@click.option("--write", "output", metavar="FILE", type=click.Path(path_type=Path), help="Also save it to FILE.")
+@options.verbose
+@options.version
+def orchestration_status(target: str | None, output: Path | None) -> None:
+    """Print a session's snapshot as JSON. This changes nothing.
+
+    \b
+    Examples:
+      orchestration-status plan.json
+      orchestration-status my-session --write snapshot.json
+    """
+    text = console.as_json(snapshot.take(sessions.find(target)))
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if output.exists() and not output.is_file():
+            output.write_text(text + "\n")
+        else:
+            files.write(output.resolve(), text + "\n")
+    print(text)
+
+
+def main() -> None:
+    options.main(orchestration_status)

@@ -1,0 +1,60 @@
+"""`stop`, `retry`, `approve` and `deny`."""
+
+import signal
+
+import click
+
+from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.operations import control, sessions
+
+
+@options.verb
+@options.workers
+@options.session
+def stop(names: tuple[str, ...], session: str | None) -> None:
+    """End workers, with all their children. Their worktrees stay."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # we may be running in one of their panes
+    store = sessions.launched(session)
+    stopped = control.stop(store, sessions.choose(store.run(), names))
+    console.say(f"Stopped {listed(stopped)}." if stopped else "Nothing was running.")
+
+
+@options.verb
+@options.worker
+@click.option("-m", "--message", default="", metavar="TEXT", help="A note to add to its brief.")
+@options.session
+def retry(name: str, message: str, session: str | None) -> None:
+    """Run a worker again in its worktree, and then its skipped dependents.
+
+    \b
+    Example:
+      orchestrate retry api -m "The fixture is in tests/data."
+    """
+    store = sessions.launched(session)
+    [worker] = sessions.choose(store.run(), [name])
+    control.retry(store, worker, message)
+    console.say(f"{worker.slug} runs again.")
+
+
+@options.verb
+@options.worker
+@options.session
+def approve(name: str, session: str | None) -> None:
+    """Allow what a worker is waiting for."""
+    _answer(name, session, True)
+
+
+@options.verb
+@options.worker
+@options.session
+def deny(name: str, session: str | None) -> None:
+    """Refuse what a worker is waiting for."""
+    _answer(name, session, False)
+
+
+def _answer(name: str, session: str | None, approved: bool) -> None:
+    store = sessions.launched(session)
+    [worker] = sessions.choose(store.run(), [name])
+    control.answer(store, worker, approved)
+    console.say(f"{'Approved' if approved else 'Denied'} {worker.slug}.")

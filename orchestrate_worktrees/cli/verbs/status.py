@@ -1,0 +1,36 @@
+"""`list` and `status`."""
+
+from orchestrate_worktrees.cli import console, options, tables
+from orchestrate_worktrees.core.state import tally
+from orchestrate_worktrees.operations import sessions, snapshot
+from orchestrate_worktrees.operations.observe import observe
+
+
+@options.verb
+@options.as_json
+def list_command(as_json: bool) -> None:
+    """List this repository's sessions."""
+    found = [snapshot.of_observation(store, observe(store)) for store in sessions.all_here()]
+    if as_json:
+        console.show_json([each["session"] | each["aggregates"] for each in found])
+    elif found:
+        rows = [(s["session"]["id"], s["session"]["state"], tally(w["state"] for w in s["workers"])) for s in found]
+        tables.show_table(("SESSION", "STATE", "WORKERS"), rows)
+    else:
+        console.say("This repository has no sessions. Launch one with `orchestrate-worktrees PLAN --execute`.")
+
+
+@options.verb
+@options.workers
+@options.session
+@options.as_json
+def status(names: tuple[str, ...], session: str | None, as_json: bool) -> None:
+    """Show each worker's state, and why."""
+    target = sessions.find(session)
+    taken = snapshot.take(
+        target, [worker.slug for worker in sessions.choose(target.store.run(), names)] if names else ()
+    )
+    if as_json:
+        console.show_json(taken)
+    else:
+        tables.show_workers(taken)

@@ -1,0 +1,141 @@
+"""Read a handoff: Markdown as models write it."""
+
+import re
+from dataclasses import dataclass, field
+
+MAX_ITEMS = 200
+MAX_ITEM_LENGTH = 4000
+
+_TITLES = {
+    "summary": ("summary", "context", "conclusion", "conclusions"),
+    "findings": ("findings",),
+    "filesChanged": ("files changed", "files modified", "changed files", "modified files"),
+    "validation": ("validation", "tests verification", "tests", "verification"),
+    "remainingRisks": ("remaining risks", "follow ups", "followups", "follow up", "risks"),
+    "openQuestions": ("open questions",),
+    "recommendations": ("recommendations",),
+    "sources": ("sources",),
+    "unconfirmed": ("could not confirm", "couldn t confirm", "what i could not confirm", "unconfirmed"),
+    "policyEvents": ("policy events",),
+    "verdict": ("verdict", "final verdict"),
+}
+_SECTION_OF = {title: section for section, titles in _TITLES.items() for title in titles}
+_HASHES = re.compile(r" {0,3}(#{1,6})[ \t]*([^#].*)")
+_NUMBER = re.compile(r"(?:\*\*|__)?\d+[.)]\s")
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(.*)")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_RULE = re.compile(r"\s*(?:[-=*_]\s*){3,}")
+_VERDICT = re.compile(r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)")
+_LABEL_LEVEL = 7  # a bold, numbered or plain label ranks below every # heading
+
+
+@dataclass
+class _Section:
+    name: str | None
+    level: int
+    lines: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Handoff:
+    sections: dict[str, list[str]]
+    verdict: str | None = None
+
+
+def parse(text: str) -> Handoff:
+    """Every section is present, as a list of its bullets or paragraphs."""
+    found: dict[str, list[str]] = {name: [] for name in _TITLES}
+    parts = _split("" if "\0" in text else text)
+    verdict = None
+    for part in parts:
+        if part.name:
+            found[part.name] += _items(part.lines)
+        if part.name == "verdict":
+            verdict = _verdict(_items(part.lines))
+    if not found["summary"]:
+        found["summary"] = _items(parts[0].lines)
+    del found["verdict"]
+    # "Pending" is what the reference's template holds.
+    return Handoff({name: [] if items == ["Pending"] else items[:MAX_ITEMS] for name, items in found.items()}, verdict)
+
+
+def _split(text: str) -> list[_Section]:
+    """The first section is the text before any known heading."""
+    sections = [_Section(None, 0)]
+    fence = None
+    for line in text.splitlines():
+        current = sections[-1]
+        if marker := _FENCE.match(line):
+            fence = marker[1] if fence is None else None if marker[1].startswith(fence) else fence
+        if fence or marker:
+            current.lines.append(line)
+        elif opened := _known_heading(line, current):
+            sections.append(opened)
+        elif (heading := _HASHES.match(line)) and line.lstrip().lstrip("#")[:1].isspace():
+            if len(sections) > 1 and len(heading[1]) <= current.level:
+                sections.append(_Section(None, len(heading[1])))
+            elif not _words(heading[2]).startswith("handoff"):
+                current.lines += ["", heading[2], ""]
+        elif current.level == _LABEL_LEVEL and re.fullmatch(r"\*\*[^*.]+\*\*:?\s*", line) and any(current.lines):
+            sections.append(_Section(None, _LABEL_LEVEL))
+        else:
+            current.lines.append(line)
+    return sections
+
+
+def _known_heading(line: str, current: _Section) -> _Section | None:
+    hashes = _HASHES.match(line)
+    title, _, rest = (hashes[2] if hashes else line).partition(":")
+    name = _section_named(title) if len(title) < 80 else None
+    if name is None:
+        return None
+    rest = re.sub(r"^(\*\*|__)(?=\s|$)", "", rest).strip()
+    if hashes:
+        return _Section(name, len(hashes[1]), [rest])
+    # Under a real heading, "Context: …" or a bullet called "Tests" is content.
+    in_list = line[0].isspace() or (_BULLET.match(line) and not _NUMBER.match(line))
+    under_heading = current.name is not None and current.level < _LABEL_LEVEL
+    bold_alone = "**" in line and not rest
+    if name != "verdict" and (in_list or (under_heading and not bold_alone)):
+        return None
+    return _Section(name, _LABEL_LEVEL, [rest])
+
+
+def _section_named(title: str) -> str | None:
+    if words := _words(re.sub(r"\(.*\)", "", title)):
+        first = _words(re.split(r"/|&| and ", title)[0])
+        return _SECTION_OF.get(words) or (_SECTION_OF.get(first) if len(words.split()) <= 5 else None)
+    return None
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+", text.lower()))
+
+
+def _items(lines: list[str]) -> list[str]:
+    items: list[list[str]] = [[]]
+    fenced = False
+    for line in lines:
+        if _FENCE.match(line):
+            fenced = not fenced
+            items.append([])
+        elif fenced:
+            items.append([line])
+        elif not line.strip() or _RULE.fullmatch(line):
+            items.append([])
+        elif bullet := _BULLET.match(line):
+            items.append([bullet[1]])
+        else:
+            items[-1].append(line)
+    texts = (" ".join(map(str.strip, item)).strip() for item in items)
+    return [_tidy(text) for text in texts if text]
+
+
+def _tidy(item: str) -> str:
+    item = re.sub(r"^`([^`]+)`$", r"\1", item)
+    return item if len(item) <= MAX_ITEM_LENGTH else item[: MAX_ITEM_LENGTH - 1] + "…"
+
+
+def _verdict(items: list[str]) -> str | None:
+    match = _VERDICT.match(_words(items[0])) if items else None
+    return match[1].upper() if match else None

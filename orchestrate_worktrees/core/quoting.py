@@ -1,0 +1,149 @@
+"""Follow a shell command's quoting, so that text can be put anywhere in it and stay text."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from orchestrate_worktrees.errors import UsageError
+
+_HEREDOC = re.compile(r"""<<-?[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|()<>'"\\])+)""")
+_EXPANSIONS = {"$((": "arithmetic", "$(": "code", "${": "parameter", "`": "backticks"}
+_QUOTES = {"$'": "ansi", "'": "single", '"': "double"}
+_IN_CODE = {**_EXPANSIONS, **_QUOTES, "((": "arithmetic", "(": "code"}
+# What may open inside each context, and what closes it.
+_GRAMMAR: dict[str, tuple[dict[str, str], str | None]] = {
+    "top": (_IN_CODE, None),
+    "code": (_IN_CODE, ")"),
+    "case": (_IN_CODE, None),
+    "backticks": (_IN_CODE, "`"),
+    "arithmetic": ({**_EXPANSIONS, "(": "group"}, "))"),
+    "group": ({**_EXPANSIONS, "(": "group"}, ")"),
+    "parameter": ({**_EXPANSIONS, '"': "double"}, "}"),
+    "double": (_EXPANSIONS, '"'),
+    "single": ({}, "'"),
+    "ansi": ({}, "'"),
+    "comment": ({}, None),
+    "heredoc": (_EXPANSIONS, None),
+    "quoted heredoc": ({}, None),
+}
+_CODE = ("top", "code", "case", "backticks")
+_VERBATIM = ("single", "comment", "quoted heredoc")
+_CASE = re.compile(r"case\s+\S+\s+in\s")
+_ESAC = re.compile(r"esac\b")
+
+
+@dataclass(frozen=True)
+class Context:
+    kind: str
+    delimiter: str = ""
+
+
+class Scanner:
+    """Walks a command from left to right, keeping the stack of what is open."""
+
+    def __init__(self, command: str) -> None:
+        self._command = command
+        self._position = 0
+        self._stack = [Context("top")]
+        self._announced: list[Context] = []
+
+    def advance_to(self, position: int) -> bool:
+        """Move on to `position`. False means that it is escaped, or in a comment."""
+        while self._position < position:
+            self._position += self._step()
+        return self._position == position and self._stack[-1].kind != "comment"
+
+    def skip_to(self, position: int) -> None:
+        self._position = position
+
+    def literal(self, text: str) -> str:
+        """Write `text` so that the shell reads exactly that at the current position."""
+        if text and shlex.quote(text) == text:
+            return text
+        written = _literal_in(self._stack[-1].kind, text)
+        for context in reversed(self._stack):
+            if context.kind == "backticks":
+                written = _escape(written, "\\`$")
+            if context.delimiter and context.delimiter in map(str.strip, text.split("\n")):
+                raise UsageError(
+                    f'a line of the text would end the heredoc "{context.delimiter}"',
+                    "inside a heredoc, use the ORCHESTRATE_* environment variables",
+                )
+        return written
+
+    def _step(self) -> int:
+        command, at, kind = self._command, self._position, self._stack[-1].kind
+        if command[at] == "\\" and kind not in _VERBATIM:
+            return 2
+        if command[at] == "\n":
+            return self._newline()
+        openers, closer = _GRAMMAR[kind]
+        if closer and command.startswith(closer, at):
+            self._stack.pop()
+            return len(closer)
+        if kind in _CODE and (length := self._syntax()):
+            return length
+        for opener, opened in openers.items():
+            if command.startswith(opener, at):
+                self._stack.append(Context(opened))
+                return len(opener)
+        return 1
+
+    def _syntax(self) -> int:
+        """Step over a comment's start, a heredoc's announcement or a `case` keyword."""
+        command, at = self._command, self._position
+        if command.startswith("<<<", at):
+            return 3
+        if heredoc := _HEREDOC.match(command, at):
+            delimiter = re.sub(r"""['"\\]""", "", heredoc[1])
+            self._announced.append(Context("heredoc" if delimiter == heredoc[1] else "quoted heredoc", delimiter))
+            return len(heredoc[0])
+        if at and command[at - 1] not in " \t\n;&|(":
+            return 0
+        if command[at] == "#":
+            self._stack.append(Context("comment"))
+        elif _CASE.match(command, at):
+            self._stack.append(Context("case"))
+        elif self._stack[-1].kind == "case" and _ESAC.match(command, at):
+            self._stack.pop()
+        else:
+            return 0
+        return 1
+
+    def _newline(self) -> int:
+        if self._stack[-1].kind == "comment":
+            self._stack.pop()
+        if self._announced and self._stack[-1].kind in _CODE:
+            self._stack.append(self._announced.pop(0))
+        line = self._command[self._position + 1 :].partition("\n")[0]
+        if self._stack[-1].delimiter and line.lstrip("\t") == self._stack[-1].delimiter:
+            self._stack.pop()
+            return 1 + len(line)
+        return 1
+
+
+def single_quoted(text: str) -> str:
+    return "'" + _literal_in("single", text) + "'"
+
+
+def _literal_in(kind: str, text: str) -> str:
+    match kind:
+        case "single":
+            return text.replace("'", "'\\''")
+        case "double":
+            return _escape(text, '\\`$"')
+        case "parameter":
+            return '"' + _escape(text, '\\`$"') + '"'
+        case "ansi":
+            return _escape(text, "\\'")
+        case "heredoc":
+            return _escape(text, "\\`$")
+        case "quoted heredoc":
+            return text
+        case "arithmetic" | "group":
+            raise UsageError("a placeholder with text in it stands in shell arithmetic", "only {port} is a number")
+    return single_quoted(text)
+
+
+def _escape(text: str, special: str) -> str:
+    return text.translate({ord(char): "\\" + char for char in special})

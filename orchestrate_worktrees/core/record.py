@@ -1,0 +1,76 @@
+"""What a session remembers about one worker."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from orchestrate_worktrees.core.model import Worker
+
+State = Literal[
+    "not started", "queued", "running", "waiting", "completed", "failed", "skipped", "stopped", "interrupted"
+]
+Stage = Literal["prepare", "setup", "work", "verify", "commit"]
+Cause = Literal["launch", "resume", "retry"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    reason: str
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    # The worktree.
+    claimed: bool = False  # the branch and folder are ours; set before either is created
+    ready: bool = False  # the tree is complete, so it may hold work
+    set_up: bool = False
+    seeded: list[str] = field(default_factory=list)
+    seeded_at: float | None = None
+    start: str | None = None  # the commit that its own work starts from
+    inputs: list[str] = field(default_factory=list)  # the predecessors' results that `start` holds
+    # When the worktree looked like the tree `seen`, the work in it was the tree `means`.
+    seen: str | None = None
+    means: str | None = None
+    context: list[list[str]] = field(default_factory=list)  # each such pair so far, to spot context in commits
+    port: int | None = None
+
+    # Its turn.
+    phase: Literal["pending", "started", "ended"] = "pending"
+    approved: bool = False
+    not_before: float = 0
+    cause: Cause = "launch"
+    note: str = ""  # for the next brief
+    failures: int = 0
+
+    # The latest start of its pane.
+    launch: int = 0
+    lingering: int | None = None  # an earlier launch that declared its end and is still alive
+    attempt: int = 0
+    definition: Worker | None = None
+    stage: Stage = "prepare"
+    work_done: bool = False
+    started_at: float | None = None
+    finished_at: float | None = None
+    outcome: Outcome | None = None  # before the phase is "ended", the end that we are bringing about
+    checkout_state: dict[str, str] = field(default_factory=dict)  # the main checkout's edits at the start
+
+    # What came of it.
+    result: str | None = None
+    policy_events: list[str] = field(default_factory=list)
+    landings: list[list[str]] = field(default_factory=list)  # pairs of a result and the commit that landed it
+
+    def requeued(self, cause: Cause, note: str = "") -> "Record":
+        return replace(
+            self,
+            phase="pending",
+            cause=cause,
+            note=note,
+            outcome=None,
+            not_before=0,
+            finished_at=None,
+            work_done=self.work_done and cause == "resume",
+        )
+
+    def ended(self, outcome: Outcome, now: float) -> "Record":
+        return replace(self, phase="ended", outcome=outcome, finished_at=now)

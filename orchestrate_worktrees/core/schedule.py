@@ -1,0 +1,47 @@
+"""Decide what to do next. Launching, resuming, retrying and scheduling are all this one step."""
+
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.state import DECLARATION_GRACE, Evidence, Status, deadline, ending
+
+Action = Literal["start", "settle"]
+MAX_BACKOFF = 60
+
+
+def decide(
+    run: Run,
+    records: Mapping[str, Record],
+    evidence: Mapping[str, Evidence],
+    statuses: Mapping[str, Status],
+    busy: Collection[str],
+    now: float,
+) -> dict[str, Action]:
+    """`busy` holds the workers whose last action is still under way; each keeps its slot."""
+    started = {slug for slug, record in records.items() if record.phase == "started"}
+    actions: dict[str, Action] = {
+        slug: "settle"
+        for slug in started.difference(busy)
+        if not evidence[slug].begun or ending(records[slug], evidence[slug], now)
+    }
+    ready = [worker.slug for worker in run.workers if statuses[worker.slug].can_start and worker.slug not in busy]
+    free = (run.max_parallel or len(run.workers)) - len(started.union(busy))
+    actions.update(dict.fromkeys(ready[: max(free, 0)], "start"))
+    return actions
+
+
+def next_deadline(records: Mapping[str, Record], evidence: Mapping[str, Evidence], now: float) -> float | None:
+    """The next moment at which time alone changes a decision."""
+    moments: list[float | None] = []
+    for slug, record in records.items():
+        if record.phase == "pending":
+            moments.append(record.not_before)
+        elif record.phase == "started":
+            moments += [deadline(record), evidence[slug].declared_at + DECLARATION_GRACE]
+    return min((moment for moment in moments if moment and moment > now), default=None)
+
+
+def backoff(failures: int) -> float:
+    return float(min(2 ** (failures - 1), MAX_BACKOFF))

@@ -1,0 +1,159 @@
+"""A worker's state, derived from evidence. Every view and every decision starts here."""
+
+import signal
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.record import Outcome, Record, State
+
+DECLARATION_GRACE = 5
+STALE_AFTER = 300
+LIVE: tuple[State, ...] = ("queued", "running", "waiting")
+UNSUCCESSFUL: tuple[State, ...] = ("failed", "skipped", "stopped", "interrupted")
+
+_SUBJECT = {"setup": "Its setup", "verify": "Its verify command"}
+_DOING = {"setup": "Its setup is running.", "verify": "Its verify command is running."}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What can be seen of a worker's latest launch."""
+
+    begun: bool = False
+    alive: bool = False
+    exit_code: int | None = None
+    exited_at: float | None = None
+    pane_dead: bool = False  # the pane is still there, and its process is not
+    declared: State | None = None
+    declared_at: float = 0
+    active_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    reason: str
+    exit_code: int | None = None
+    can_start: bool = False
+
+
+def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
+    """How a started worker's launch ended, or must end; None while it goes on."""
+    if record.outcome:
+        return record.outcome
+    subject, code = _SUBJECT.get(record.stage, "Its command"), evidence.exit_code
+    declared = evidence.declared if record.stage == "work" else None
+    if code:
+        return Outcome("failed", f"{subject} {_describe_exit(code)}.", code)
+    if declared and (code == 0 or (evidence.alive and now >= evidence.declared_at + DECLARATION_GRACE)):
+        verb = "success" if declared == "completed" else "failure"
+        return Outcome(declared, f"It declared {verb} in status.md.", code)
+    if code == 0:
+        passed = record.stage == "verify"
+        return Outcome("completed", "It finished and passed verify." if passed else "Its command exited with 0.", 0)
+    if evidence.begun and not evidence.alive:
+        if evidence.pane_dead:
+            return Outcome("failed", f"{subject} was killed before its exit could be recorded.")
+        return Outcome("interrupted", "Its pane or the machine went away while it ran.")
+    if record.definition and (limit := deadline(record)) and now >= limit:
+        return Outcome("failed", f"It timed out after {record.definition.timeout:g} seconds.")
+    return None
+
+
+def deadline(record: Record) -> float | None:
+    if record.definition and record.definition.timeout and record.started_at:
+        return record.started_at + record.definition.timeout
+    return None
+
+
+def _describe_exit(code: int) -> str:
+    if code - 128 in set(signal.Signals):
+        return f"was killed by {signal.Signals(code - 128).name} (exit code {code})"
+    cause = {126: " (not executable)", 127: " (command not found)"}.get(code, "")
+    return f"exited with code {code}{cause}"
+
+
+def will_retry(worker: Worker, record: Record, outcome: Outcome) -> bool:
+    ran = record.stage in ("setup", "work", "verify")
+    return outcome.state == "failed" and ran and record.failures < worker.retries
+
+
+def statuses(
+    run: Run, records: Mapping[str, Record], evidence: Mapping[str, Evidence], supervised: bool, now: float
+) -> dict[str, Status]:
+    """`supervised` says whether anything is left that would act on the session."""
+    found: dict[str, Status] = {}
+    for worker in run.in_order:
+        record = records[worker.slug]
+        if record.phase == "pending":
+            status = _pending(worker, record, found, now)
+        elif record.phase == "started":
+            status = _started(worker, record, evidence[worker.slug], supervised, now)
+        else:
+            assert record.outcome
+            status = _ended(record.outcome)
+        if status.state == "queued" and not supervised:
+            status = Status(
+                "not started", "Nothing is running the session; --execute resumes it.", None, status.can_start
+            )
+        found[worker.slug] = status
+    return found
+
+
+def _ended(outcome: Outcome) -> Status:
+    return Status(outcome.state, outcome.reason, outcome.exit_code)
+
+
+def _pending(worker: Worker, record: Record, earlier: Mapping[str, Status], now: float) -> Status:
+    if lost := [slug for slug in worker.depends_on if earlier[slug].state in UNSUCCESSFUL]:
+        return Status("skipped", f"It depends on {listed(lost)}, which did not complete.")
+    if unfinished := [slug for slug in worker.depends_on if earlier[slug].state != "completed"]:
+        return Status("queued", f"It starts after {listed(unfinished)}.")
+    if worker.requires_approval and not record.approved:
+        return Status("waiting", f"It needs approval to start: orchestrate approve {worker.slug}.")
+    if now < record.not_before:
+        return Status("queued", f"Attempt {record.attempt} failed; the next follows after a pause.")
+    return Status("queued", "It starts as soon as it has a free slot and its worktree.", can_start=True)
+
+
+def _started(worker: Worker, record: Record, evidence: Evidence, supervised: bool, now: float) -> Status:
+    outcome = ending(record, evidence, now)
+    if outcome is None:
+        if not evidence.begun:
+            return Status("queued", "Its pane is starting.")
+        return Status("running", _DOING.get(record.stage, "Its command is running."))
+    if outcome.state == "completed":
+        if supervised:
+            return Status("running", "It has finished, and its result is being recorded.")
+        return Status("interrupted", "It finished, but its result is not recorded yet; --execute does that.")
+    if evidence.alive and evidence.exit_code is None:
+        return Status("running", f"It is being ended. {outcome.reason}")
+    if will_retry(worker, record, outcome):
+        return Status("queued", f"{outcome.reason} It will be retried.", outcome.exit_code)
+    return _ended(outcome)
+
+
+def health(state: str, active_at: float | None, now: float) -> str:
+    if state == "running":
+        return "stale" if now - (active_at or 0) >= STALE_AFTER else "healthy"
+    if state in ("failed", "interrupted"):
+        return "degraded"
+    return "healthy" if state in ("completed", "waiting") else "unknown"
+
+
+def session_state(states: Iterable[str]) -> str:
+    present = set(states)
+    if not present:
+        return "missing"
+    if present.intersection(LIVE):
+        return "active"
+    if "failed" in present:
+        return "failed"
+    return "completed" if present == {"completed"} else "idle"
+
+
+def tally(states: Iterable[str]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in Counter(states).items())

@@ -1,0 +1,109 @@
+"""Remove workers and sessions: save first, then delete."""
+
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.record import Outcome
+from orchestrate_worktrees.errors import OrchestrateError, Problem
+from orchestrate_worktrees.operations import control, saving
+from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.saving import Saved
+from orchestrate_worktrees.operations.work import Workspace, repository_git
+from orchestrate_worktrees.system import copying, files, panes, ports, worktrees
+from orchestrate_worktrees.system.store import Store
+
+_CLEANED = Outcome("stopped", "It was cleaned away before it started.")
+
+
+def clean(store: Store, workers: Sequence[Worker], force: bool = False) -> list[Saved]:
+    """Remove these workers; when they are all that it has, the session too."""
+    with ExitStack() as locks:
+        locks.enter_context(files.locked(store.session_lock))
+        seen = observe(store)
+        running = [
+            w.slug
+            for w in workers
+            if seen.records[w.slug].phase == "started" and seen.statuses[w.slug].state in ("running", "waiting")
+        ]
+        if running and not force:
+            raise OrchestrateError(
+                f"still running: {listed(running)}", "wait for them, or use --force to stop them and save their work"
+            )
+        if len(workers) == len(seen.run.workers):
+            return make_way(store, locks, close_tmux=True)
+        control.stop(store, workers)
+        return _save_and_remove(store, seen.run, workers, saving.new_archive(store))
+
+
+def make_way(store: Store, locks: ExitStack, close_tmux: bool = False) -> list[Saved]:
+    """Remove a whole session. The caller holds the session lock, and `locks` gains the driver lock."""
+    run = store.run()
+    control.stop(store, run.workers)
+    locks.enter_context(files.locked(store.driver_lock))
+    archive = saving.new_archive(store)
+    saved = _save_and_remove(store, run, run.workers, archive)
+    _retire_coordination(store, run, archive, {entry.worker for entry in saved})
+    if close_tmux:
+        panes.close_session(store)
+    (store.folder / "run.json").unlink()
+    copying.remove(store.folder)
+    return saved
+
+
+def _save_and_remove(store: Store, run: Run, workers: Sequence[Worker], archive: Path) -> list[Saved]:
+    with store.lock_workers(worker.slug for worker in workers), ThreadPoolExecutor(os.cpu_count()) as pool:
+        records = store.records(run)
+        if restarted := [worker.slug for worker in workers if records[worker.slug].phase == "started"]:
+            raise OrchestrateError(f"started again meanwhile: {listed(restarted)}", "nothing was removed; try again")
+        spaces = {worker.slug: Workspace(store, worker, records[worker.slug]) for worker in workers}
+        checkouts = worktrees.checkouts(repository_git(store))
+
+        def inspect(worker: Worker) -> list[Problem]:
+            with saving.or_refuse(worker):
+                return list(saving.obstacles(run, worker, records[worker.slug], spaces[worker.slug], checkouts))
+
+        def save(worker: Worker) -> Saved:
+            with saving.or_refuse(worker):
+                return saving.save(store, run, worker, records[worker.slug], spaces[worker.slug], archive)
+
+        OrchestrateError.raise_any([problem for found in pool.map(inspect, workers) for problem in found])
+        claimed = [worker for worker in workers if records[worker.slug].claimed]
+        saved = list(pool.map(save, claimed))
+        panes.close_workers(store, workers)
+        list(pool.map(lambda worker: _remove(store, worker, spaces[worker.slug].tip), workers))
+        return saved
+
+
+def _remove(store: Store, worker: Worker, tip: str | None) -> None:
+    record = store.record(worker.slug)
+    if record.phase == "pending":
+        record = record.ended(_CLEANED, time.time())
+    if record.claimed:
+        # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.
+        store.save_record(worker.slug, replace(record, ready=False))
+        worktrees.remove(store.repository, Path(worker.worktree))
+        if tip:
+            worktrees.delete_branch(store.repository, repository_git(store), worker.branch, tip)
+    store.save_record(worker.slug, replace(record, ready=False, claimed=False, port=None))
+    ports.release(store.repository, record.port)
+
+
+def _retire_coordination(store: Store, run: Run, archive: Path, saved: set[str]) -> None:
+    """Keep the rest of the coordination folder, which may hold reports or the user's own notes."""
+    folder = Path(run.coordination_dir)
+    archive.mkdir(parents=True, exist_ok=True)
+    for name in set(os.listdir(folder) if folder.is_dir() else ()) - saved - {".gitignore"}:
+        copying.copy_into(folder, archive, name)
+    if store.events.exists():
+        copying.copy_into(store.folder, archive, store.events.name)
+    copying.remove(folder)
+    if folder.parent == Path(run.repo_root, ".orchestration"):
+        with suppress(OSError):
+            folder.parent.rmdir()

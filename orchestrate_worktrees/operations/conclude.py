@@ -1,0 +1,67 @@
+"""Record how an attempt ended: commit its result, or queue the next."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from orchestrate_worktrees.core import schedule, state, text
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import coordination, policy
+from orchestrate_worktrees.operations.work import Workspace
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.store import Store
+
+
+def conclude(
+    store: Store, run: Run, worker: Worker, record: Record, outcome: Outcome, ended_at: float | None = None
+) -> Record:
+    """The caller holds the worker's lock."""
+    ran = record.definition or worker
+    try:
+        record = _account_for_work(store, ran, record, outcome)
+    except (OrchestrateError, OSError) as error:
+        if outcome.state == "completed":
+            record = replace(record, stage="commit", work_done=True)
+            outcome = Outcome("failed", f"Its work could not be committed: {describe(error)}.", outcome.exit_code)
+    if record.phase == "started":
+        with suppress(OrchestrateError, OSError):
+            record = replace(record, policy_events=policy.events(store, ran, record, outcome))
+    with suppress(OSError):  # the record is what counts, and the worker may have put anything in this file's place
+        coordination.write_status(store, run, worker, outcome.state, outcome.reason)
+        coordination.cap_log(worker.log_file)
+    if record.phase == "started" and state.will_retry(worker, record, outcome):
+        failures = record.failures + 1
+        record = record.requeued("retry", failure_note(worker, record, outcome))
+        record = replace(record, failures=failures, not_before=time.time() + schedule.backoff(failures))
+    else:
+        record = record.ended(outcome, ended_at or time.time())
+    store.save_record(worker.slug, record)
+    store.log_event(outcome.state, worker, outcome.reason)
+    return record
+
+
+def _account_for_work(store: Store, worker: Worker, record: Record, outcome: Outcome) -> Record:
+    space = Workspace(store, worker, record)
+    if record.stage in ("setup", "verify") and record.phase == "started":
+        record = space.with_context_marked()
+    if outcome.state != "completed":
+        return record
+    if space.scan.unmerged:
+        raise OrchestrateError(f"it left unresolved conflicts in {listed(space.scan.unmerged)}")
+    # After verify, the result is the tree that verify was given.
+    return replace(record, result=space.record_result(record.means if record.stage == "verify" else None))
+
+
+def failure_note(worker: Worker, record: Record, outcome: Outcome) -> str:
+    note = f"Attempt {record.attempt} did not succeed. {outcome.reason} Its changes are still in the worktree."
+    output = text.last_lines(text.from_terminal(files.tail(worker.log_file)))
+    return f"{note} Its output ended with:\n\n{text.fenced(output)}" if output else note
+
+
+def describe(error: Exception) -> str:
+    """An error as the end of a sentence."""
+    return one_line(str(error))[:1000].rstrip(".")

@@ -1,0 +1,94 @@
+"""The loop: observe, decide, act. One process runs it at a time, holding the driver lock."""
+
+import os
+import time
+from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from orchestrate_worktrees.core import schedule
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import coordination, policy
+from orchestrate_worktrees.operations.observe import Observation, observe
+from orchestrate_worktrees.operations.settle import settle
+from orchestrate_worktrees.operations.start import start
+from orchestrate_worktrees.system import files, processes
+from orchestrate_worktrees.system.store import Store
+
+GLANCE_EVERY = 1
+LOOK_EVERY = 15
+
+
+class Driver:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # More checkouts than cores would only delay the first worker.
+        self._starts = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) + 1)
+        self._settles = ThreadPoolExecutor(8)
+        self._wakes: SimpleQueue[object] = SimpleQueue()
+        self._step_cost = 0.0
+        self.busy: dict[str, Future[None]] = {}
+
+    def wake(self, *_: object) -> None:
+        self._wakes.put(None)
+
+    def close(self) -> None:
+        for pool in (self._starts, self._settles):
+            pool.shutdown(cancel_futures=True)
+
+    def step(self, only: Collection[str] | None = None) -> Observation:
+        """Set off whatever is due. `only` limits which workers may start. Raises what an action could not record."""
+        store, began = self._store, time.thread_time()
+        for slug in [slug for slug, action in self.busy.items() if action.done()]:
+            self.busy.pop(slug).result()
+        seen = observe(store)
+        actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now)
+        checkout_state = None
+        for slug, action in actions.items():
+            worker = seen.run.by_slug[slug]
+            if action == "settle":
+                self.busy[slug] = self._settles.submit(settle, store, seen.run, worker)
+            elif only is None or slug in only:
+                checkout_state = self._checkout_state() if checkout_state is None else checkout_state
+                self.busy[slug] = self._starts.submit(
+                    start, store, seen.run, worker, seen.records[slug], checkout_state
+                )
+            else:
+                continue
+            self.busy[slug].add_done_callback(self.wake)
+        self._step_cost = time.thread_time() - began
+        return seen
+
+    def _checkout_state(self) -> dict[str, str]:
+        try:
+            return policy.checkout_state(self._store)
+        except OrchestrateError:
+            return {}  # the user's checkout being unreadable is no reason to hold workers up
+
+    def pause(self, seen: Observation) -> None:
+        """Return when another step may find something to do."""
+        due = min(schedule.next_deadline(seen.records, seen.evidence, seen.now) or float("inf"), seen.now + LOOK_EVERY)
+        # In a large session, let events gather rather than spend a core on looking.
+        time.sleep(4 * self._step_cost if len(self.busy) > 16 else 0)
+        while (left := due - time.time()) > 0:
+            with suppress(Empty):
+                self._wakes.get(timeout=min(left, GLANCE_EVERY))
+                break
+            if self._glance(seen):
+                break
+        while not self._wakes.empty():
+            self._wakes.get()
+
+    def _glance(self, seen: Observation) -> bool:
+        """Check, without starting a process, for the changes that send no signal."""
+        for worker in seen.run.workers:
+            record, evidence = seen.records[worker.slug], seen.evidence[worker.slug]
+            if record.phase == "started" and worker.slug not in self.busy:
+                coordination.cap_log(worker.log_file)
+                pane = seen.panes.get(worker.slug)
+                if not pane or not processes.exists(pane.pid):
+                    return True
+                if (files.modified_at(worker.status_file) or 0) != evidence.declared_at:
+                    return True
+        return False

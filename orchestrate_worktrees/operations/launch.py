@@ -1,0 +1,142 @@
+"""Launch a plan, or resume or replace its session."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from orchestrate_worktrees.core import schedule
+from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import clean, coordination, supervisor
+from orchestrate_worktrees.operations.drive import Driver
+from orchestrate_worktrees.operations.observe import Observation, follow, observe
+from orchestrate_worktrees.operations.prepare import Prepared, Request, check_machine, prepare
+from orchestrate_worktrees.operations.saving import Saved
+from orchestrate_worktrees.operations.settle import settle_locked
+from orchestrate_worktrees.system import copying, files, panes, seeds
+from orchestrate_worktrees.system.store import Store
+
+_RESUME_NOTE = "An earlier attempt was cut short. Its changes are still in the worktree: look at them, and carry on."
+
+
+@dataclass
+class Listener:
+    """Told of a launch as it goes."""
+
+    warning: Callable[[str], None] = lambda message: None
+    saved: Callable[[list[Saved]], None] = lambda saved: None
+    progress: Callable[[int, int], None] = lambda started, total: None
+
+
+@dataclass(frozen=True)
+class Launched:
+    store: Store
+    seen: Observation
+    resumed: bool
+    started: list[str] = field(default_factory=list)
+    unstartable: list[str] = field(default_factory=list)
+
+
+def write_only(prepared: Prepared) -> None:
+    store, run = prepared.store, prepared.run
+    stored = store.stored_run()
+    if problem := coordination.foreign(store, run, stored):
+        raise OrchestrateError(*problem)
+    _write_briefs(store, run)
+
+
+def _write_briefs(store: Store, run: Run) -> None:
+    for worker in run.workers:
+        # The files of a worker that has had its turn are its own.
+        if store.record(worker.slug) == Record():
+            coordination.write_brief(store, run, worker, "not started")
+
+
+def launch(asked: Request, resume: bool = False, listener: Listener | None = None) -> Launched:
+    """Return once every worker that can start has started."""
+    store, listener = asked.store, listener or Listener()
+    with ExitStack() as locks:
+        prepared = None
+        if not store.repository.lock("").exists():
+            prepared = _checked(asked, resume)  # a plan that is refused leaves nothing behind, not even a lock
+        store.repository.make_home()
+        if not locks.enter_context(files.locked(store.session_lock, wait=False)):
+            locks.enter_context(files.locked(store.session_lock))
+            resume = True  # two launches at once are one launch, even with replaceExisting
+        if prepared is None or store.stored_run():
+            prepared = _checked(asked, resume)
+        for warning in prepared.warnings:
+            listener.warning(warning)
+        if prepared.replaces:
+            listener.saved(clean.make_way(store, locks))
+        driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
+        _record(prepared)
+        panes.open_session(store, prepared.run, refresh=True)
+        if prepared.resumes:
+            _requeue(store, prepared.run)
+        return _start_all(prepared, driving, listener)
+
+
+def _checked(asked: Request, resume: bool) -> Prepared:
+    prepared = prepare(asked, resume)
+    check_machine(prepared)
+    return prepared
+
+
+def _record(prepared: Prepared) -> None:
+    store, run = prepared.store, prepared.run
+    if not prepared.resumes:
+        copying.remove(store.folder)  # what a launch left that died before it was recorded
+    seeds.capture(store, run)
+    _write_briefs(store, run)
+    store.save_run(run)
+    store.log_event("resumed" if prepared.resumes else "launched")
+
+
+def _requeue(store: Store, run: Run) -> None:
+    """Queue again each worker that did not get to finish. One that ran and failed has finished."""
+    for worker in run.workers:
+        with store.lock_worker(worker.slug):
+            record = settle_locked(store, run, worker)
+            if record.phase != "ended" or record.outcome is None:
+                continue
+            state = record.outcome.state
+            if state in ("interrupted", "stopped") or (state == "failed" and record.stage in ("prepare", "commit")):
+                store.save_record(worker.slug, record.requeued("resume", _RESUME_NOTE if record.attempt else ""))
+
+
+def _start_all(prepared: Prepared, driving: bool, listener: Listener) -> Launched:
+    store = prepared.store
+    seen = before = observe(store)
+    actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, (), seen.now)
+    due = [slug for slug, action in actions.items() if action == "start"]
+
+    def all_started(seen: Observation) -> bool:
+        waiting = sum(_is_starting(before, seen, slug) for slug in due)
+        listener.progress(len(due) - waiting, len(due))
+        return not waiting
+
+    if seen.has_work:
+        supervisor.ensure(store)  # it waits for the driver lock, and so carries on if we die
+    if driving:
+        with closing(Driver(store)) as driver:
+            while not all_started(seen := driver.step(only=due)):
+                driver.pause(seen)
+    else:
+        seen = next(seen for seen in follow(store, 0.1) if all_started(seen) or not seen.supervisor)
+    unstartable = [
+        slug for slug in due if seen.records[slug].stage == "prepare" and seen.statuses[slug].state == "failed"
+    ]
+    return Launched(store, seen, prepared.resumes, [slug for slug in due if slug not in unstartable], unstartable)
+
+
+def _is_starting(before: Observation, seen: Observation, slug: str) -> bool:
+    record = seen.records[slug]
+    if record.phase == "started":
+        return not seen.evidence[slug].begun
+    if not seen.statuses[slug].can_start or record.launch > before.records[slug].launch:
+        return False
+    # A supervisor that was already running may have given its slot to another.
+    running = sum(other.phase == "started" for other in seen.records.values())
+    return running < (seen.run.max_parallel or len(seen.records))

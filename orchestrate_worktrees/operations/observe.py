@@ -1,0 +1,116 @@
+"""Look at a session: its records, its files and one tmux listing. Looking changes nothing."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrate_worktrees.core import state, status_file
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.state import Evidence, Status
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import files, panes, processes
+from orchestrate_worktrees.system.store import Store
+from orchestrate_worktrees.system.tmux import Pane
+
+
+@dataclass(frozen=True)
+class Observation:
+    run: Run
+    records: dict[str, Record]
+    evidence: dict[str, Evidence]
+    statuses: dict[str, Status]
+    panes: dict[str, Pane]  # by slug
+    supervisor: Pane | None
+    now: float
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a supervisor has anything left to do."""
+        return any(self.is_unfinished(slug) for slug in self.records)
+
+    def is_unfinished(self, slug: str) -> bool:
+        record = self.records[slug]
+        return record.phase == "started" or (record.phase == "pending" and self.statuses[slug].state != "skipped")
+
+
+def observe(store: Store) -> Observation:
+    while True:
+        run = store.run()
+        records = store.records(run)
+        listing = list_panes(store)
+        by_tag = {pane.tag: pane for pane in listing}
+        own = {}
+        for worker in run.workers:
+            record = records[worker.slug]
+            tags = (
+                panes.launch_tag(worker, launch or 0) for launch in (record.lingering, record.launch, record.launch - 1)
+            )
+            if pane := next((by_tag[tag] for tag in tags if tag in by_tag), None):
+                own[worker.slug] = pane
+        evidence = {w.slug: evidence_of(store, w, records[w.slug], by_tag) for w in run.workers}
+        supervisor = panes.supervisor_pane(store, listing)
+        started = [evidence[slug] for slug, record in records.items() if record.phase == "started"]
+        # A worker's exit revives a missing supervisor.
+        supervised = bool(supervisor) or any(seen.alive for seen in started) or files.is_locked(store.driver_lock)
+        # What looks abandoned may only have been dealt with while we looked.
+        doubtful = not supervised or any(seen.begun and not seen.alive and seen.exit_code is None for seen in started)
+        if not doubtful or records == store.records(run):
+            now = time.time()
+            return Observation(
+                run, records, evidence, state.statuses(run, records, evidence, supervised, now), own, supervisor, now
+            )
+
+
+def list_panes(store: Store) -> list[Pane]:
+    try:
+        return panes.server(store).panes()
+    except OrchestrateError:
+        return []  # whether a worker lives is then asked of its process
+
+
+def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, Pane]) -> Evidence:
+    if record.phase != "started":
+        return Evidence(active_at=record.finished_at)
+    folder = store.launch_folder(worker.slug, record.launch)
+    if not os.path.exists(f"{folder}/begun"):
+        return Evidence(active_at=record.started_at)
+    pane = by_tag.get(panes.launch_tag(worker, record.launch))
+    alive = (pane is not None and not pane.dead) or leader(store, worker.slug, record.launch) is not None
+    # After `alive`, so that an exit cannot fall between the two.
+    code = files.read_number(f"{folder}/exit")
+    declared_at = files.modified_at(worker.status_file)
+    activity = (
+        record.started_at,
+        declared_at,
+        files.modified_at(worker.log_file),
+        files.modified_at(worker.handoff_file),
+    )
+    return Evidence(
+        begun=True,
+        alive=alive,
+        exit_code=pane.dead_status if code is None and pane else code,
+        exited_at=None if code is None else files.modified_at(f"{folder}/exit"),
+        pane_dead=pane is not None and pane.dead,
+        declared=status_file.declaration(files.read(worker.status_file, head=16_000, tail=16_000)),
+        declared_at=declared_at or 0,
+        active_at=max(filter(None, activity), default=None),
+    )
+
+
+def leader(store: Store, slug: str, launch: int) -> int | None:
+    """The process that leads a launch's pane, if it lives."""
+    folder = store.launch_folder(slug, launch)
+    pid = files.read_number(f"{folder}/pid")
+    return pid if pid and processes.is_running(pid, f"{folder}/pane.sh") else None
+
+
+def follow(store: Store, every: float = 0.5) -> Iterator[Observation]:
+    """Observe now, at each event, and at least this often."""
+    while True:
+        before = files.modified_at(store.events)
+        yield observe(store)
+        give_up = time.monotonic() + every
+        while time.monotonic() < give_up and files.modified_at(store.events) == before:
+            time.sleep(0.02)

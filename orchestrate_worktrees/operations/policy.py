@@ -1,0 +1,45 @@
+"""Notice changes that a worker was not meant to make."""
+
+from orchestrate_worktrees.core import globs
+from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.operations.work import Workspace, repository_git, session_git
+from orchestrate_worktrees.system import scanning
+from orchestrate_worktrees.system.store import Store
+
+_HEAD = "/HEAD"  # no path starts with a slash
+_OUTSIDE = "It changed files that it does not own: "
+
+
+def checkout_state(store: Store) -> dict[str, str]:
+    git = repository_git(store)
+    return scanning.tracked_edits(git) | {_HEAD: git.resolve("HEAD") or ""}
+
+
+def events(store: Store, worker: Worker, record: Record, outcome: Outcome) -> list[str]:
+    """The worker's policy events, now that an attempt has ended."""
+    found = [event for event in record.policy_events if not event.startswith(_OUTSIDE)]
+    if changed := _changed_in_checkout(store, record.checkout_state):
+        found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
+    if worker.owns and record.start:
+        work = record.result if outcome.state == "completed" else Workspace(store, worker, record).tree
+        found += outside_owns(worker, session_git(store).changed_paths(record.start, work or record.start))
+    return list(dict.fromkeys(found))
+
+
+def outside_owns(worker: Worker, changed: list[str]) -> list[str]:
+    strays = [path for path in changed if worker.owns and not globs.matches(path, worker.owns)]
+    return [_OUTSIDE + listed(strays, 50)] if strays else []
+
+
+def _changed_in_checkout(store: Store, before: dict[str, str]) -> list[str]:
+    after = checkout_state(store)
+    if not before or before == after:
+        return []
+    changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
+    if _HEAD in changed and before[_HEAD] and after[_HEAD]:
+        committed = set(repository_git(store).changed_paths(before[_HEAD], after[_HEAD]))
+        landings = {landing for record in store.records(store.run()).values() for _, landing in record.landings}
+        changed = changed - committed if after[_HEAD] in landings else changed | committed
+    return sorted(changed - {_HEAD})

@@ -1,0 +1,107 @@
+"""Save all that removing a worker would lose: its work under a ref, and the rest as files."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.paths import is_env_file
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.errors import OrchestrateError, Problem
+from orchestrate_worktrees.operations.landed import is_landed
+from orchestrate_worktrees.operations.work import Workspace, publish, repository_git
+from orchestrate_worktrees.system import copying, nested, seeds, worktrees
+from orchestrate_worktrees.system.store import Store, save_json
+
+MANIFEST = "saved.json"
+KEPT_FILES = "kept"
+
+
+@dataclass(frozen=True)
+class Saved:
+    session: str
+    worker: str
+    saved_at: float
+    folder: str  # its handoff, log and kept files
+    worktree: str
+    start: str | None
+    ref: str | None = None  # None when it had no work, or all of it has landed
+    kept: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)  # the ignored paths that went with the worktree
+
+
+def new_archive(store: Store) -> Path:
+    folder = store.repository.home / "saved" / store.name
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    taken = len(list(folder.glob(f"{stamp}*")))
+    return folder / (f"{stamp}-{taken + 1}" if taken else stamp)
+
+
+def obstacles(
+    run: Run, worker: Worker, record: Record, space: Workspace, checkouts: dict[Path, str | None]
+) -> Iterator[Problem]:
+    """Why this worker cannot be removed."""
+    if not record.claimed:
+        return
+    for path, branch in checkouts.items():
+        if branch == worker.branch and path != space.path:
+            yield Problem(f"the branch {branch} is checked out in {path}", "switch that checkout to another branch")
+    if space.exists:
+        if os.path.exists(f"{worktrees.git_folder(space.path)}/locked"):
+            yield Problem(f"the worktree {space.path} is locked", "unlock it with `git worktree unlock`")
+        for finding in nested.unsaved_work(space.path, Path(run.repo_root), space.scan):
+            yield Problem(
+                f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again"
+            )
+    elif not worktrees.is_vacant(space.path) and (record.ready or not worktrees.is_remnant(space.path)):
+        yield from worktrees.foreign_folder(space.path).problems
+
+
+def save(store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path) -> Saved:
+    folder, ref = archive / worker.slug, None
+    archive.mkdir(parents=True, exist_ok=True)
+    if os.path.isdir(worker.folder):
+        copying.copy_into(Path(run.coordination_dir), archive, worker.slug)
+    folder.mkdir(exist_ok=True)
+    commit = space.current() if record.claimed else None
+    if commit and commit != record.start and not is_landed(store, run, record, commit):
+        ref = f"refs/orchestrate/saved/{store.name}/{archive.name}/{worker.slug}"
+        publish(store, commit)
+        repository_git(store)("-c", "core.fsync=reference", "update-ref", ref, commit, "")
+    kept = sorted(set(_files_to_keep(store, run, record, space))) if space.exists else []
+    for path in kept:
+        copying.copy_into(space.path, folder / KEPT_FILES, path)
+    dropped = [path for path in space.scan.ignored if path not in kept] if space.exists else []
+    saved = Saved(store.name, worker.slug, time.time(), str(folder), worker.worktree, record.start, ref, kept, dropped)
+    save_json(folder / MANIFEST, saved)
+    return saved
+
+
+def _files_to_keep(store: Store, run: Run, record: Record, space: Workspace) -> Iterator[str]:
+    """Files that no commit may hold, and of which no other copy exists."""
+    root, captured = Path(run.repo_root), seeds.original(store, record.seeded)
+    # A person may have edited the worktree while setup or verify ran, so their leavings are kept too.
+    masked = space.git.changed_paths(space.tree, space.scan.tree)
+    candidates = [*space.scan.withheld, *filter(is_env_file, space.scan.ignored), *masked]
+    candidates = [path for path in candidates if not copying.is_folder(space.path / path)]
+    for seed in space.private:
+        for path, is_folder in copying.walk(space.path, seed):
+            if not is_folder and os.lstat(f"{space.path}/{path}").st_ctime >= (record.seeded_at or 0):
+                candidates.append(path)
+    for path in candidates:
+        if os.path.lexists(space.path / path) and not copying.same_file(
+            space.path / path, captured.get(path, root / path)
+        ):
+            yield path
+
+
+@contextmanager
+def or_refuse(worker: Worker) -> Iterator[None]:
+    try:
+        yield
+    except (OrchestrateError, OSError) as error:
+        message = f"could not save the work of {worker.slug}: {error}"
+        raise OrchestrateError(message, "nothing was removed; fix this and try again") from error

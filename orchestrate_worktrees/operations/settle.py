@@ -1,0 +1,54 @@
+"""Act on a launch that has ended, or must end."""
+
+import time
+from dataclasses import replace
+
+from orchestrate_worktrees.core import state
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.operations import leftovers
+from orchestrate_worktrees.operations.conclude import conclude
+from orchestrate_worktrees.operations.observe import evidence_of, list_panes
+from orchestrate_worktrees.operations.start import open_pane
+from orchestrate_worktrees.system import files, scripts
+from orchestrate_worktrees.system.store import Store
+
+
+def settle(store: Store, run: Run, worker: Worker) -> None:
+    with store.lock_worker(worker.slug):
+        settle_locked(store, run, worker)
+
+
+def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
+    record = store.record(worker.slug)
+    if record.phase != "started":
+        return record
+    # Whoever starts a pane holds the lock until it has begun, so this one's starter is dead.
+    if files.create_once(f"{store.launch_folder(worker.slug, record.launch)}/begun"):
+        attempt = record.attempt - (record.stage != "commit")
+        return store.save_record(worker.slug, replace(record, phase="pending", attempt=attempt, outcome=None))
+    evidence = evidence_of(store, worker, record, {})
+    if not evidence.alive and evidence.exit_code is None:
+        evidence = evidence_of(store, worker, record, {pane.tag: pane for pane in list_panes(store)})
+    outcome = state.ending(record, evidence, time.time())
+    if outcome is None:
+        return record
+    ran = record.definition or worker
+    if evidence.exit_code is not None:
+        if evidence.alive or outcome.state == "failed":
+            _await_last_output(worker)
+        leftovers.end_children(store, worker, record)
+    elif evidence.alive and evidence.declared == outcome.state and not record.outcome and record.stage == "work":
+        # It has declared its end and lives on, perhaps for a person to look at.
+        if outcome.state == "completed" and ran.verify:
+            open_pane(store, run, ran, replace(record, lingering=record.launch, work_done=True), {"verify": ran.verify})
+            return store.record(worker.slug)
+    else:
+        record = store.save_record(worker.slug, replace(record, outcome=outcome))
+        leftovers.end(store, worker, record)
+    return conclude(store, run, worker, record, outcome, evidence.exited_at)
+
+
+def _await_last_output(worker: Worker) -> None:
+    """Output reaches the log through tmux, a moment after it was written."""
+    files.wait_until(lambda: scripts.END_OF_OUTPUT in files.tail(worker.log_file, 200), 0.3)

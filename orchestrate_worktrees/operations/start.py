@@ -1,0 +1,115 @@
+"""Start a worker: its worktree, its brief, its pane."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrate_worktrees.core import brief, handoff, placeholders
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.record import Outcome, Record, Stage
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import coordination, leftovers
+from orchestrate_worktrees.operations.checkout import ensure_worktree
+from orchestrate_worktrees.operations.conclude import conclude, describe
+from orchestrate_worktrees.operations.work import Workspace, repository_git
+from orchestrate_worktrees.system import environment, files, panes, ports, scripts, worktrees
+from orchestrate_worktrees.system.store import Store
+
+PANE_PATIENCE = 30
+
+
+def start(store: Store, run: Run, worker: Worker, decided_on: Record, checkout_state: dict[str, str]) -> None:
+    with store.lock_worker(worker.slug):
+        record = store.record(worker.slug)
+        if record != decided_on:
+            return
+        try:
+            _start(store, run, worker, record, checkout_state)
+        except panes.SessionGone:
+            raise
+        except (OrchestrateError, OSError) as error:
+            record = replace(store.record(worker.slug), stage="prepare")
+            conclude(store, run, worker, record, Outcome("failed", f"It could not start: {describe(error)}."))
+
+
+def _start(store: Store, run: Run, worker: Worker, record: Record, checkout_state: dict[str, str]) -> None:
+    if record.claimed:
+        leftovers.end(store, worker, record)
+        _remove_stale_locks(store, worker, record)
+    # Marked, so that a checkout which outlives a killed launch can be found and ended.
+    git = repository_git(store).with_env(**{environment.LAUNCH_MARK: panes.launch_tag(worker, 0)})
+    record = ensure_worktree(store, run, worker, replace(record, lingering=None), git)
+    record = replace(record, port=ports.reserve(store.repository, record.port), started_at=time.time())
+    if record.work_done:
+        if worker.verify:
+            open_pane(store, run, worker, replace(record, definition=worker), {"verify": worker.verify})
+        else:
+            conclude(
+                store, run, worker, replace(record, stage="work"), Outcome("completed", "Its command had finished.", 0)
+            )
+        return
+    stages: dict[Stage, str] = {}
+    if worker.setup and not record.set_up:
+        stages["setup"] = worker.setup
+        record = Workspace(store, worker, record).with_work_marked() if record.launch else record
+    stages["work"] = worker.command or ""
+    if worker.verify:
+        stages["verify"] = worker.verify
+    _write_brief(store, run, worker, record)
+    record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=checkout_state)
+    open_pane(store, run, worker, record, stages)
+
+
+def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: dict[Stage, str]) -> None:
+    """The record comes first: if we die here, the next step sees a launch that never began, and calls it off."""
+    # Until `enter` has marked the work, a launch that only verifies has nothing of verify's to account for.
+    first: Stage = "setup" if "setup" in stages else "work" if "work" in stages else "commit"
+    record = replace(record, phase="started", launch=record.launch + 1, stage=first, outcome=None)
+    folder = store.launch_folder(worker.slug, record.launch)
+    os.makedirs(folder, exist_ok=True)
+    values = placeholders.values_for(run, worker, record.port)
+    argv = scripts.write_pane(
+        store,
+        worker.slug,
+        record.launch,
+        worker.worktree,
+        {stage: placeholders.render(command, values) for stage, command in stages.items()},
+        variables(worker, values),
+    )
+    coordination.make_folder(store, run, worker)
+    store.save_record(worker.slug, record)
+    panes.open_worker(store, run, worker, record.launch, argv, keep=record.lingering)
+    if not files.wait_until(lambda: os.path.exists(f"{folder}/begun"), PANE_PATIENCE) and files.create_once(
+        f"{folder}/begun"
+    ):
+        raise OrchestrateError("its pane did not run our script")
+    store.log_event("started", worker, f"attempt {record.attempt}")
+
+
+def variables(worker: Worker, values: dict[str, str]) -> dict[str, str]:
+    own = {name: placeholders.render_plain(value, values) for name, value in worker.env.items()}
+    return own | placeholders.variables(values) | {environment.TRACE_ID: worker.trace_id}
+
+
+def _write_brief(store: Store, run: Run, worker: Worker, record: Record) -> None:
+    note = record.note
+    if record.cause != "resume" and record.attempt and (shelved := coordination.shelve_handoff(worker, record.attempt)):
+        note += f"\n\nThe handoff of the last attempt: `{shelved}`"
+    predecessors = []
+    for earlier in (other for other in run.in_order if other.slug in run.ancestors[worker.slug]):
+        theirs = store.record(earlier.slug)
+        changed = (
+            repository_git(store).changed_paths(theirs.start, theirs.result) if theirs.start and theirs.result else []
+        )
+        predecessors.append(brief.Predecessor(earlier, handoff.parse(files.read(earlier.handoff_file)), changed))
+    coordination.write_brief(store, run, worker, "running", predecessors, note.strip())
+
+
+def _remove_stale_locks(store: Store, worker: Worker, record: Record) -> None:
+    """A git that was killed leaves these behind, and the worker's processes have all ended by now."""
+    if record.cause == "resume" or not record.ready:
+        (store.repository.common / "refs" / "heads" / f"{worker.branch}.lock").unlink(missing_ok=True)
+        if worktrees.is_worktree(store.repository, path := Path(worker.worktree)):
+            for name in ("index.lock", "HEAD.lock"):
+                Path(f"{worktrees.git_folder(path)}/{name}").unlink(missing_ok=True)

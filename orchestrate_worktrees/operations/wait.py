@@ -1,0 +1,57 @@
+"""Wait for workers to end, or to need a person."""
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrate_worktrees.core.state import LIVE
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import supervisor
+from orchestrate_worktrees.operations.observe import Observation, follow, observe
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.store import Store
+
+Ending = Literal["completed", "unsuccessful", "needs a person", "timed out"]
+
+
+@dataclass(frozen=True)
+class Waited:
+    ending: Ending
+    workers: list[str]  # those that the ending is about
+    seen: Observation
+
+
+def wait(
+    store: Store,
+    slugs: Collection[str] = (),
+    any_one: bool = False,
+    timeout: float | None = None,
+    on_change: Callable[[Observation], None] = lambda seen: None,
+) -> Waited:
+    began = time.monotonic()
+    for seen in follow(store):
+        if seen.has_work and not seen.supervisor:
+            with suppress(OrchestrateError):
+                supervisor.ensure(store)
+            seen = observe(store)
+        on_change(seen)
+        wanted = [slug for slug in seen.statuses if not slugs or slug in slugs]
+        ended = [slug for slug in wanted if has_ended(store, seen, slug)]
+        if len(ended) == len(wanted) or (any_one and ended):
+            completed = all(seen.statuses[slug].state == "completed" for slug in ended)
+            return Waited("completed" if completed else "unsuccessful", ended, seen)
+        needed = set(wanted).union(*(seen.run.ancestors[slug] for slug in wanted))
+        if waiting := [slug for slug, status in seen.statuses.items() if slug in needed and status.state == "waiting"]:
+            return Waited("needs a person", waiting, seen)
+        if timeout is not None and time.monotonic() - began >= timeout:
+            return Waited("timed out", [slug for slug in wanted if slug not in ended], seen)
+    raise AssertionError("follow never ends")
+
+
+def has_ended(store: Store, seen: Observation, slug: str) -> bool:
+    """An end shows a moment before it is settled: its children ended, and status.md written."""
+    if seen.statuses[slug].state in LIVE:
+        return False
+    return seen.records[slug].phase != "started" or not (seen.supervisor or files.is_locked(store.driver_lock))

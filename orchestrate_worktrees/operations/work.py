@@ -1,0 +1,138 @@
+"""Tell a worker's work from its context: seeds, and what setup and verify left behind.
+
+Two trees in its record do that: when the worktree looked like `seen`, the work in it was `means`.
+So the work now is `means` plus whatever has changed since `seen`. Both live in the session's own
+object folder, and only a commit of work is ever published to the repository.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.paths import is_under
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import files, hiding, scanning, seeds, worktrees
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.scanning import Scan
+from orchestrate_worktrees.system.store import Store
+
+
+def repository_git(store: Store) -> Git:
+    return Git(store.repository.root)
+
+
+def session_git(store: Store) -> Git:
+    return repository_git(store).with_objects(store.objects, store.repository.common / "objects")
+
+
+@contextmanager
+def looking_git(store: Store) -> Iterator[Git]:
+    """A git that leaves no object behind."""
+    with TemporaryDirectory(prefix="orchestrate-") as folder:
+        yield repository_git(store).with_objects(Path(folder), store.objects, store.repository.common / "objects")
+
+
+def publish(store: Store, commit: str) -> None:
+    """Move a commit that `session_git` made into the repository, with just the objects that it needs."""
+    packs = store.repository.common / "objects" / "pack"
+    packs.mkdir(exist_ok=True)
+    how = ("--quiet", "--revs", "--local", "--non-empty", "--window=0")
+    git = session_git(store)
+    known = "".join(f"^{tip}\n" for tip in set(git.branches().values()))
+    git("pack-objects", *how, str(packs / "pack"), stdin=f"{commit}\n{known}")
+
+
+class Workspace:
+    """One worker's worktree, as it is when first looked at."""
+
+    def __init__(self, store: Store, worker: Worker, record: Record, git: Git | None = None) -> None:
+        self._store, self._worker, self._record = store, worker, record
+        self._main = git or session_git(store)
+        self.path = Path(worker.worktree)
+        self.git = self._main.at(self.path)
+
+    @cached_property
+    def exists(self) -> bool:
+        return self._record.ready and worktrees.is_worktree(self._store.repository, self.path)
+
+    @cached_property
+    def private(self) -> set[str]:
+        return seeds.private_paths(self._store, self._record.seeded)
+
+    @cached_property
+    def scan(self) -> Scan:
+        if not worktrees.is_worktree(self._store.repository, self.path):
+            raise OrchestrateError(f"its worktree {self.path} is gone")
+        return scanning.scan(self.git, self.private)
+
+    @cached_property
+    def tree(self) -> str:
+        """The tree of the start commit, with the worker's own changes."""
+        record, git, tree = self._record, self.git, self.scan.tree
+        if record.seen and record.means:
+            tree = git.tree_with(record.means, {change.path: change.new for change in git.changes(record.seen, tree)})
+        if self.private and record.start and self.scan.head != record.start:
+            added = (change for change in git.changes(record.start, tree) if change.kind == "A")
+            tree = git.tree_with(
+                tree, {change.path: change.old for change in added if is_under(change.path, self.private)}
+            )
+        return tree
+
+    @cached_property
+    def tip(self) -> str | None:
+        return self._main.resolve(f"refs/heads/{self._worker.branch}") if self._record.claimed else None
+
+    def commit(self, message: str, tree: str | None = None) -> str:
+        """A commit of the work, on top of all that the worker committed. No ref moves."""
+        head, tip, tree = self.scan.head, self.tip, tree or self.tree
+        # The worker may have left its branch, or a merge unfinished.
+        if tip is None or self.git.is_ancestor(tip, head):
+            parents = [head]
+        else:
+            parents = [tip] if self.git.is_ancestor(head, tip) else [head, tip]
+        parents += files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()
+        if len(parents) == 1 and self.git.tree_of(parents[0]) == tree:
+            return parents[0]
+        return self.git.commit(tree, parents, message)
+
+    def current(self) -> str | None:
+        """A commit of the work as it stands, whether or not the worktree is still there."""
+        return self.commit(self.message) if self.exists else self.tip or self._record.result
+
+    @property
+    def message(self) -> str:
+        subject = self._worker.task.partition("\n")[0]
+        subject = f"{self._worker.slug}: {subject}"
+        return subject if len(subject) <= 72 else f"{subject[:71]}…\n\n{self._worker.task[:2000]}"
+
+    def record_result(self, tree: str | None = None) -> str:
+        """Commit the work on the worker's branch."""
+        commit, branch = self.commit(self.message, tree), self._worker.branch
+        if commit != self.tip:
+            publish(self._store, commit)
+            git = Git(self.path)
+            git("update-ref", "-m", "orchestrate: result", f"refs/heads/{branch}", commit, self.tip or "")
+            if git.current_branch() == branch:
+                git.attempt("reset", "--quiet")  # a locked index only leaves `git status` out of date
+        return commit
+
+    def with_work_marked(self) -> Record:
+        """Before setup or verify: whatever changes from here on is not work."""
+        return replace(self._record, seen=self.scan.tree, means=self.tree)
+
+    def with_context_marked(self, only: Collection[str] | None = None) -> Record:
+        """After seeding, setup or verify: whatever has changed is context."""
+        record = self._record
+        assert record.start
+        scan = scanning.scan(self.git, self.private, only) if only else self.scan
+        means = record.means or self.git.tree_of(record.start)
+        untracked = {change.path: change.new for change in self.git.changes(means, scan.tree) if change.kind == "A"}
+        hiding.hide(self.git, self._store.worker_folder(self._worker.slug), untracked, self.private)
+        pair = [means, scan.tree]
+        context = record.context if means == scan.tree or pair in record.context else [*record.context, pair]
+        return replace(record, seen=scan.tree, means=means, context=context)

@@ -1,0 +1,60 @@
+"""Read a plan file as people save it. Light enough for status, which needs no validation."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from orchestrate_worktrees.errors import UsageError
+
+MAX_PLAN_BYTES = 10_000_000
+
+_STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
+
+
+class JsonObject(dict[str, Any]):
+    """A JSON object that remembers which of its keys were written more than once."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        counts = Counter(key for key, _ in pairs) if len(pairs) > len(self) else {}
+        self.repeated = [key for key, count in counts.items() if count > 1]
+
+
+def read_plan(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    # Blanking, rather than cutting, keeps the line and column of an error true.
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    try:
+        document = json.loads(text, object_pairs_hook=JsonObject, strict=False)
+    except json.JSONDecodeError as error:
+        raise UsageError(
+            f"{path}: line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}",
+            "a plan is JSON, with comments and trailing commas allowed" if text.strip() else "the file is empty",
+        ) from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{path}: a value is nested too deeply or is too large", "check that this is a plan") from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{path}: a plan is a JSON object", 'start with {"workers": [{"task": "…"}]}')
+    return document
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_PLAN_BYTES + 1)
+        if len(data) > MAX_PLAN_BYTES:
+            raise UsageError(f"{path} is larger than the limit of 10 MB", "move long text into files that it names")
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", "check the path") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: byte {error.start} is not valid text", "save the file as UTF-8") from None
+
+
+def camel_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key)

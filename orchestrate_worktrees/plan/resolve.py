@@ -1,0 +1,151 @@
+"""Resolve a validated plan into a `Run`, checking all that needs no git."""
+
+import graphlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrate_worktrees.core import placeholders
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import slugify, suggestion
+from orchestrate_worktrees.errors import UsageError
+from orchestrate_worktrees.plan import seed_paths
+from orchestrate_worktrees.plan.findings import Findings
+from orchestrate_worktrees.plan.reading import read_text
+from orchestrate_worktrees.plan.schema import Plan, WorkerPlan
+
+
+def new_trace_id() -> str:
+    return os.urandom(16).hex()
+
+
+def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
+    """`frame` has the session's name, roots and base, and the seeds that it has matched before."""
+    run = replace(frame, seeds=dict(frame.seeds), workers=[])
+    run = replace(
+        run,
+        description=plan.description,
+        max_parallel=plan.max_parallel,
+        seed_paths=_seeds(run, plan.seed_paths, "seedPaths", findings),
+        env=plan.env,
+        setup=_command(plan.setup),
+        verify=_command(plan.verify),
+    )
+    slugs = _slugs(plan, findings)
+    workers = []
+    for index, (given, slug) in enumerate(zip(plan.workers, slugs, strict=True)):
+        place = f"workers[{index}]"
+        if findings.has_error(place):
+            continue
+        worker = replace(
+            named_worker(run, (given.name or "").strip() or slug, slug),
+            task=_task(run, given, place, findings),
+            command=_command(given.launcher_command) or _command(plan.launcher_command),
+            seed_paths=_unique(run.seed_paths + _seeds(run, given.seed_paths, f"{place}.seedPaths", findings)),
+            env=plan.env | given.env,
+            setup=_command(_own_or(given.setup, plan.setup)),
+            verify=_command(_own_or(given.verify, plan.verify)),
+            timeout=given.timeout or plan.timeout,
+            retries=(plan.retries or 0) if given.retries is None else given.retries,
+            depends_on=_dependencies(given, slugs, place, findings),
+            owns=given.owns,
+            requires_approval=given.requires_approval,
+        )
+        _check_commands(run, worker, given, place, findings)
+        workers.append(worker)
+    _check_cycles(workers, slugs, findings)
+    return replace(run, workers=workers)
+
+
+def named_worker(run: Run, name: str, slug: str) -> Worker:
+    return Worker(
+        name=name,
+        slug=slug,
+        task="",
+        branch=f"orchestrator-{run.name}-{slug}",
+        worktree=os.path.join(run.worktree_root, f"{Path(run.repo_root).name}-{run.name}-{slug}"),
+        folder=os.path.join(run.coordination_dir, slug),
+        trace_id=new_trace_id(),
+    )
+
+
+def _own_or(own: str | None, shared: str | None) -> str | None:
+    return shared if own is None else own
+
+
+def _command(text: str | None) -> str | None:
+    return text if text and text.strip() else None
+
+
+def _unique(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def _slugs(plan: Plan, findings: Findings) -> list[str]:
+    slugs = [slugify(given.name or "") or f"worker-{index + 1}" for index, given in enumerate(plan.workers)]
+    first: dict[str, int] = {}
+    for index, slug in enumerate(slugs):
+        if first.setdefault(slug, index) != index:
+            findings.error(
+                f"workers[{index}].name", f'workers[{first[slug]}] has the same slug, "{slug}"', "rename one"
+            )
+    return slugs
+
+
+def _task(run: Run, given: WorkerPlan, place: str, findings: Findings) -> str:
+    task = given.task or ""
+    if given.task_file:
+        with findings.at(f"{place}.taskFile"):
+            if task:
+                raise UsageError("a worker has either a task or a taskFile", "remove one")
+            task = read_text(Path(run.repo_root, given.task_file))
+            if not task.strip() or "\0" in task:
+                raise UsageError(f"{given.task_file} holds no text", "write the task in it")
+    elif not task.strip() and not findings.has_error(f"{place}.taskFile"):
+        findings.error(f"{place}.task", "the worker has no task", 'add "task" or "taskFile"')
+    return task.strip()
+
+
+def _seeds(run: Run, entries: list[str], place: str, findings: Findings) -> list[str]:
+    ours = [Path(run.coordination_dir).parent]
+    for index, entry in enumerate(entries):
+        if entry.strip() and entry not in run.seeds:
+            with findings.at(f"{place}[{index}]"):
+                run.seeds[entry] = seed_paths.expand(entry, Path(run.repo_root), ours)
+    return _unique([path for entry in entries for path in run.seeds.get(entry, [])])
+
+
+def _dependencies(given: WorkerPlan, slugs: list[str], place: str, findings: Findings) -> list[str]:
+    wanted = {slugify(name): name for name in given.depends_on}
+    for index, (slug, name) in enumerate(wanted.items()):
+        if slug not in slugs:
+            where = f"{place}.dependsOn" + (f"[{index}]" if len(wanted) > 1 else "")
+            findings.error(where, f'no worker is named "{name}"', suggestion(slug, slugs))
+    return [slug for slug in wanted if slug in slugs]
+
+
+def _check_commands(run: Run, worker: Worker, given: WorkerPlan, place: str, findings: Findings) -> None:
+    if not worker.command and not findings.has_error("launcherCommand"):
+        findings.error(f"{place}.launcherCommand", "the worker has no launcherCommand", "add one here or at the top")
+    values = placeholders.values_for(run, worker)
+    for key, own, command in (
+        ("launcherCommand", given.launcher_command, worker.command),
+        ("setup", given.setup, worker.setup),
+        ("verify", given.verify, worker.verify),
+    ):
+        with findings.at(f"{place}.{key}" if own else key):
+            placeholders.render(command or "", values)
+    if len(os.fsencode(Path(worker.worktree).name)) > 240:
+        findings.error(f"{place}.name", "the worktree's folder name would be too long", "shorten the names")
+
+
+def _check_cycles(workers: list[Worker], slugs: list[str], findings: Findings) -> None:
+    graph = {worker.slug: worker.depends_on for worker in workers}
+    while True:
+        try:
+            return graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            cycle = error.args[1][::-1]
+            place = f"workers[{slugs.index(cycle[0])}].dependsOn"
+            findings.error(place, f"these form a cycle: {' -> '.join(cycle)}", "remove one of the dependencies")
+            del graph[cycle[0]]

@@ -1,0 +1,83 @@
+"""Turn a plan's JSON into a `Plan`, noting each fault and carrying on without the faulty value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrate_worktrees.core.names import near_miss
+from orchestrate_worktrees.plan.findings import Findings
+from orchestrate_worktrees.plan.reading import camel_case
+from orchestrate_worktrees.plan.schema import MAX_WORKERS, Plan, WorkerPlan
+
+# Harmless labels, wherever they stand.
+_LABELS = ("name", "description", "task", "$schema")
+
+
+def _keys(model: type[BaseModel]) -> dict[str, str]:
+    return {field.alias or name: field.description or "" for name, field in model.model_fields.items()}
+
+
+_TOP_KEYS, _WORKER_KEYS = _keys(Plan), _keys(WorkerPlan)
+
+
+def validate(document: Mapping[str, Any], findings: Findings) -> Plan:
+    top = _known_keys(document, "", _TOP_KEYS, findings)
+    workers = top.get("workers")
+    if not isinstance(workers, list) or not workers:
+        findings.error("workers", "a plan needs a list of workers", 'add "workers": [{"name": "a", "task": "…"}]')
+        workers = []
+    if len(workers) > MAX_WORKERS:
+        findings.error("workers", f"{len(workers):,} workers are over the limit of {MAX_WORKERS:,}", "split the plan")
+        findings.raise_errors()
+    top["workers"] = [_worker(worker, f"workers[{index}]", findings) for index, worker in enumerate(workers)]
+    while True:
+        try:
+            return Plan.model_validate(top)
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                _drop(top, error["loc"], error["msg"], findings)
+
+
+def _worker(worker: Any, place: str, findings: Findings) -> dict[str, Any]:
+    if isinstance(worker, dict):
+        return _known_keys(worker, f"{place}.", _WORKER_KEYS, findings)
+    findings.error(place, "a worker is an object", 'write {"name": "a", "task": "…"}')
+    return {}
+
+
+def _known_keys(given: Mapping[str, Any], prefix: str, known: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
+    _refuse_repeats(given, prefix, findings)
+    for written, value in given.items():
+        key, place = camel_case(written), prefix + written
+        if key in kept:
+            findings.error(place, f'the key "{key}" is given twice', "keep one spelling")
+        elif key in known:
+            kept[key] = value
+            _refuse_repeats(value, f"{place}.", findings)
+        elif key in _TOP_KEYS | _WORKER_KEYS and key not in _LABELS:
+            home = "at the top of the plan" if prefix else "on a worker"
+            findings.error(place, "this key does not belong here", f"put it {home}")
+        elif guess := near_miss(key, known):
+            findings.error(place, "unknown key", f'did you mean "{guess}"?')
+            if guess not in map(camel_case, given):
+                kept[guess] = value
+        else:
+            findings.warn(place, "unknown key, ignored")
+    return {key: value for key, value in kept.items() if value is not None}
+
+
+def _refuse_repeats(value: Any, prefix: str, findings: Findings) -> None:
+    for key in getattr(value, "repeated", ()):
+        findings.error(prefix + key, f'the key "{key}" is given twice', "remove one")
+
+
+def _drop(top: dict[str, Any], location: Sequence[int | str], message: str, findings: Findings) -> None:
+    holder, key = top, str(location[0])
+    if key == "workers":
+        holder, key = top["workers"][location[1]], str(location[2])
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
+    message = message.removeprefix("Value error, ").removeprefix("Input ")
+    findings.error(place[1:], message, f"{key}: {(_TOP_KEYS | _WORKER_KEYS)[key]}")
+    holder.pop(key, None)

@@ -1,0 +1,78 @@
+"""Copy and remove files and trees, keeping modes and never following a link."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import programs
+
+# Both clone where the filesystem can, and copy where it cannot.
+_CP = ["/bin/cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def copy_into(source_root: Path, target_root: Path, path: str) -> None:
+    """Copy `path` from one root to the other, in place of whatever is there."""
+    source, target = source_root / path, unlinked_path(target_root, path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove(target)
+    if not is_folder(source):
+        shutil.copy2(source, target, follow_symlinks=False)
+    elif (done := programs.run([*_CP, str(source), str(target)]))[0]:
+        raise OrchestrateError(f"could not copy {source}: {done[2]}")
+
+
+def unlinked_path(root: Path, path: str) -> Path:
+    if link := next((parent for parent in parents(path) if os.path.islink(f"{root}/{parent}")), None):
+        raise OrchestrateError(f'"{path}" would be written through the link "{link}"')
+    return root / path
+
+
+def remove(path: Path) -> None:
+    if not is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        # Some build tools leave read-only folders.
+        programs.run(["chmod", "-R", "u+rwX", str(path)])
+        shutil.rmtree(path)
+
+
+def empty(folder: Path, keep: str) -> None:
+    for name in os.listdir(folder):
+        if name != keep:
+            remove(folder / name)
+
+
+def walk(root: Path, path: str, descend: Callable[[str], bool] = lambda folder: True) -> Iterator[tuple[str, bool]]:
+    """Yield each file, link and folder at or below `path`, and whether it is a folder."""
+    if not is_folder(root / path):
+        if os.path.islink(root / path) or os.path.isfile(root / path):
+            yield path, False
+        return
+    folders = [path]
+    while folders:
+        folder = folders.pop()
+        yield folder, True
+        for entry in os.scandir(root / folder) if descend(folder) else ():
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{folder}/{entry.name}")
+            elif entry.is_symlink() or entry.is_file():
+                yield f"{folder}/{entry.name}", False
+
+
+def same_file(one: Path, other: Path) -> bool:
+    import filecmp
+
+    if one.is_symlink() or other.is_symlink():
+        return one.is_symlink() and other.is_symlink() and one.readlink() == other.readlink()
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)

@@ -1,0 +1,38 @@
+"""The caller's environment, which the tmux session keeps in memory for its workers."""
+
+import os
+
+from orchestrate_worktrees.core import placeholders
+
+LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
+TRACE_ID = "ORCHESTRATE_TRACE_ID"
+# tmux overwrites these in each new pane, so they travel under other names as well.
+CARRIED = {"PATH": "ORCHESTRATE_CALLER_PATH", "SHELL": "ORCHESTRATE_CALLER_SHELL"}
+
+_OF_A_TERMINAL = (
+    "COLUMNS",
+    "LINES",
+    "OLDPWD",
+    "PWD",
+    "TERM",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TMUX",
+    "TMUX_PANE",
+    "_",
+)
+_OF_A_PARENT_WORKER = (
+    LAUNCH_MARK,
+    TRACE_ID,
+    *CARRIED.values(),
+    *placeholders.variables(dict.fromkeys(placeholders.NAMES, "")),
+)
+
+
+def of_caller() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT_WORKER}
+
+
+def for_session() -> dict[str, str]:
+    env = {name: value for name, value in of_caller().items() if name not in _OF_A_TERMINAL}
+    return env | {alias: env[name] for name, alias in CARRIED.items() if name in env}

@@ -1,0 +1,56 @@
+"""Run the programs that we depend on, and check that they are new enough."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from orchestrate_worktrees.errors import OrchestrateError
+
+_MINIMUM = {"git": ("2.38", "--version"), "tmux": ("3.2a", "-V")}
+
+listeners: list[Callable[[str], None]] = []  # told of each git and tmux command
+
+
+def announce(command: Sequence[str]) -> None:
+    for listener in listeners:
+        listener(shlex.join(command))
+
+
+def run(command: Sequence[str], stdin: str = "", **options: Any) -> tuple[int, str, str]:
+    """Return the exit code, the output and the error output."""
+    announce(command)
+    try:
+        done = subprocess.run(command, input=os.fsencode(stdin), capture_output=True, **options)
+    except FileNotFoundError as error:
+        if error.filename != command[0]:
+            raise
+        raise _missing(command[0]) from None
+    except subprocess.TimeoutExpired:
+        raise OrchestrateError(f"{command[0]} did not answer", "try again") from None
+    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr).strip()
+
+
+def require(program: str) -> str:
+    """Return the program's version line."""
+    minimum, flag = _MINIMUM[program]
+    line = run([program, flag])[1].strip()
+    if (found := _version(line)) and found < _version(minimum):
+        raise OrchestrateError(f"{line} is too old: {program} {minimum} or newer is needed", f"upgrade {program}")
+    return line
+
+
+def _version(text: str) -> tuple[int, ...]:
+    """Empty for a build without a number, such as "tmux master"."""
+    match = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
+    return (int(match[1]), int(match[2]), ord(match[3] or " ")) if match else ()
+
+
+def _missing(program: str) -> OrchestrateError:
+    version = f" {_MINIMUM[program][0]} or newer" if program in _MINIMUM else ""
+    return OrchestrateError(
+        f"{program} is not installed, or not on PATH",
+        f"install {program}{version}, for example with `brew install {program}` or `sudo apt install {program}`",
+    )

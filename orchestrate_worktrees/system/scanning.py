@@ -1,0 +1,100 @@
+"""See what a checkout holds without touching its index or files."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from orchestrate_worktrees.core.paths import is_env_file, is_under
+from orchestrate_worktrees.system.copying import is_folder
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.seeds import pathspec
+
+
+@dataclass
+class Scan:
+    head: str
+    tree: str  # HEAD with every uncommitted edit that may be committed
+    edited: list[str] = field(default_factory=list)
+    unmerged: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)  # untracked, and private or named .env*
+    ignored: list[str] = field(default_factory=list)
+    repositories: list[str] = field(default_factory=list)  # untracked folders with a .git of their own
+
+
+def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None = None) -> Scan:
+    """`git` should have an object folder of its own. `only` names the paths that can differ from HEAD."""
+    head, tree = git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    found = Scan(head, tree)
+    how = (
+        "--porcelain",
+        "-z",
+        "--no-renames",
+        "--untracked-files=all",
+        "--ignored=matching",
+        "--ignore-submodules=dirty",
+    )
+    entries = [(entry[:2], entry[3:]) for entry in git.entries("status", *how, *(pathspec(only) if only else ()))]
+    staged = [path for code, path in entries if code in ("A ", "AM", "AT", " A")]
+    forced = _ignored_among(git, staged)
+    for code, path in entries:
+        if code == "!!" or path in forced:
+            found.ignored.append(path.rstrip("/"))
+        elif path.endswith("/"):
+            found.repositories.append(path.rstrip("/"))
+        elif code in ("??", "A ", "AM", "AT", " A") and (is_env_file(path) or is_under(path, private)):
+            found.withheld.append(path)
+        else:
+            found.edited.append(path)
+        if "U" in code or code in ("AA", "DD"):
+            found.unmerged.append(path)
+    if only is None:
+        found.edited += _unwatched(git)
+    if found.edited:
+        found.tree = _tree_with_edits(git, found)
+    return found
+
+
+def _ignored_among(git: Git, paths: list[str]) -> set[str]:
+    """Of the newly staged paths, those that were added by force."""
+    if not paths:
+        return set()
+    return set(paths).intersection(git.entries("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
+
+
+def _unwatched(git: Git) -> list[str]:
+    """Files marked assume-unchanged or skip-worktree, whose edits `git status` does not show."""
+    flagged = (entry[2:] for entry in git.entries("ls-files", "-z", "-v") if entry[0] in "hsS")
+    return [path for path in flagged if os.path.lexists(git.folder / path)]
+
+
+def _tree_with_edits(git: Git, found: Scan) -> str:
+    # A path that `git rm --cached` handed over to the ignore rules is deleted, though its file is there.
+    dropped = {*found.ignored, *found.withheld}
+    gone = [path for path in found.edited if is_under(path, dropped) or not _is_storable(git, path)]
+    kept = sorted(set(found.edited).difference(gone))
+    with git.index_of(found.head) as index:
+        for how, paths in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
+            if paths:
+                settings = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+                index(*settings, "update-index", *how, "-z", "--stdin", stdin="\0".join(paths) + "\0")
+        return index("write-tree")
+
+
+def _is_storable(git: Git, path: str) -> bool:
+    full = git.folder / path
+    if full.parent.resolve() != git.folder.resolve() / os.path.dirname(path):
+        return False  # a folder above it has become a link
+    return os.path.lexists(full / ".git") if is_folder(full) else os.path.lexists(full)
+
+
+def tracked_edits(git: Git) -> dict[str, str]:
+    """The tracked files that differ from HEAD, each with a stamp that changes when the file does."""
+    how = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+    stamps = {}
+    for entry in git.entries("status", *how):
+        try:
+            status = os.lstat(git.folder / entry[3:])
+            stamps[entry[3:]] = f"{status.st_mtime_ns} {status.st_size}"
+        except OSError:
+            stamps[entry[3:]] = "deleted"
+    return stamps

@@ -1,0 +1,102 @@
+"""The few lines of shell that run in our panes."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from orchestrate_worktrees.core.paths import as_pattern
+from orchestrate_worktrees.core.quoting import single_quoted
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.environment import CARRIED
+from orchestrate_worktrees.system.store import Store
+from orchestrate_worktrees.system.worktrees import git_folder
+
+BANNER = "[orchestrate]"
+END_OF_OUTPUT = f"{BANNER} exit code"
+
+_RESTORE = "".join(f'[ -z "${{{alias}+set}}" ] || export {name}="${alias}"\n' for name, alias in CARRIED.items())
+
+
+def shell() -> list[str]:
+    bash = shutil.which("bash")
+    return [bash, "--noprofile", "--norc"] if bash else ["/bin/sh"]
+
+
+def _own_shell() -> list[str]:
+    # dash would drop variables with odd names; without --posix, bash would read $BASH_ENV.
+    bash = shutil.which("bash")
+    return [bash, "--posix"] if bash else ["/bin/sh"]
+
+
+def internal(store: Store, job: str, *arguments: str) -> list[str]:
+    """The command line of one of our background jobs. -E and -P keep the worktree's modules out of it."""
+    where = [str(store.repository.root), str(store.repository.common), store.name]
+    return [sys.executable, "-E", "-P", "-m", "orchestrate_worktrees.cli.internal", job, *where, *arguments]
+
+
+def write_supervisor(store: Store) -> list[str]:
+    path = store.repository.lock(f"{store.name}.sh")
+    script = f"""\
+{_RESTORE}cd /
+revive() {{ kill $!; {shlex.join(internal(store, "revive"))}; exit; }}
+trap 'revive >/dev/null 2>&1' HUP
+trap '' INT QUIT TSTP
+while :; do
+    {shlex.join(internal(store, "supervise"))} &
+    echo $! >{shlex.quote(str(store.supervisor_pid))}
+    wait $! && exit
+    sleep 1
+done
+"""
+    files.write(path, script)
+    return [*_own_shell(), str(path)]
+
+
+def write_pane(
+    store: Store, slug: str, launch: int, worktree: str, stages: Mapping[str, str], env: Mapping[str, str]
+) -> list[str]:
+    """Write the script that runs a worker's stages in turn and records their exit. Returns its command line."""
+    folder = store.launch_folder(slug, launch)
+    steps: list[str] = []
+    for stage, command in stages.items():
+        files.write(f"{folder}/{stage}.sh", command + "\n")
+        if steps or stage == "verify":
+            steps.append(shlex.join(internal(store, "enter", slug, str(launch), stage)))
+        if len(stages) > 1 or stage == "verify":
+            steps.append(f"echo '{BANNER} {stage}'")
+        steps.append(f'run "$here/{stage}.sh"')
+    exports = "".join(f"    export {name}={single_quoted(value)}\n" for name, value in env.items())
+    script = f"""\
+here={shlex.quote(folder)}
+echo $$ >"$here/pid"
+# Whoever creates this file first decides: we run, or the launch was called off.
+set -C
+true 2>/dev/null >"$here/begun" || exit
+set +C
+{_RESTORE}run() (
+    cd {shlex.quote(worktree)} || exit
+{exports}    export GIT_CONFIG_PARAMETERS={shlex.quote(_git_settings(store, slug, worktree))}
+    exec {shlex.join(shell())} "$1"
+)
+# The command gets a process group of its own, so Ctrl-C and `kill 0` end it and not this script.
+set -m
+trap : INT QUIT
+trap '' TSTP
+{" && ".join(steps)}
+code=$?
+echo $code >"$here/exit"
+printf '\\n%s %s\\n' '{END_OF_OUTPUT}' $code
+read -r supervisor 2>/dev/null <{shlex.quote(str(store.supervisor_pid))}
+kill -s URG "$supervisor" 2>/dev/null || {shlex.join(internal(store, "revive"))}
+exit $code
+"""
+    files.write(f"{folder}/pane.sh", script)
+    return [*_own_shell(), f"{folder}/pane.sh"]
+
+
+def _git_settings(store: Store, slug: str, worktree: str) -> str:
+    """What `git -c` would pass on: include the worker's settings, in its own worktree alone."""
+    condition = f"includeIf.gitdir:{as_pattern(str(git_folder(Path(worktree))))}.path"
+    return f"{single_quoted(condition)}={single_quoted(str(store.worker_folder(slug) / 'gitconfig'))}"

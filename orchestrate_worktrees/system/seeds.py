@@ -1,0 +1,129 @@
+"""Capture seeds once, and copy them into worktrees."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+
+from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.paths import is_env_file, is_under, parents
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import copying
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.store import Store, load_json, save_json
+
+MAX_PATHSPECS = 200
+
+
+@dataclass
+class Capture:
+    """The seeds that one launch added. Their files lie beside the manifest."""
+
+    paths: list[str]
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)  # in the base commit, and gone from the checkout
+    live: list[str] = field(default_factory=list)  # ignored, so copied from the checkout when a worker starts
+    private: list[str] = field(default_factory=list)  # untracked .env* files
+
+
+def pathspec(paths: Collection[str]) -> list[str]:
+    """Arguments that narrow a git command to `paths`, unless they are too many for a command line."""
+    return ["--", *paths] if len(paths) <= MAX_PATHSPECS else []
+
+
+def capture(store: Store, run: Run) -> None:
+    """Capture the run's seeds that are not captured yet."""
+    known = {path for _, earlier in _captures(store) for path in earlier.paths}
+    paths = sorted({path for matched in run.seeds.values() for path in matched} - known)
+    if not paths:
+        return
+    root, found = Path(run.repo_root), _survey(run, paths)
+    store.seeds.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=store.seeds))
+    for path in found.files:
+        copying.copy_into(root, folder / "files", path)
+    save_json(folder / "manifest.json", found)
+
+
+def _survey(run: Run, paths: list[str]) -> Capture:
+    root, git, found = Path(run.repo_root), Git(Path(run.repo_root)), Capture(paths)
+    ours = {os.path.relpath(path, root) for path in (run.coordination_dir, *(w.worktree for w in run.workers))}
+    above_ours = {parent for path in ours for parent in parents(path)}
+    status = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", *pathspec(paths))
+    # A repository inside the checkout is as opaque to git as an ignored folder.
+    opaque = {entry[3:].rstrip("/") for entry in status if entry.startswith("!!") or entry.endswith("/")}
+    untracked = {entry[3:] for entry in status if entry[0] in "?A" or entry[1] == "A"}
+
+    def is_live(path: str) -> bool:
+        return is_under(path, opaque) and path not in above_ours
+
+    def is_skipped(path: str) -> bool:
+        return is_under(path, ours) or path.endswith("/.git")
+
+    for seed in paths:
+        if any(parent in paths for parent in parents(seed)):
+            continue
+        for path, is_folder in copying.walk(root, seed, lambda folder: not is_live(folder) and not is_skipped(folder)):
+            if not is_skipped(path):
+                (found.live if is_live(path) else found.folders if is_folder else found.files).append(path)
+    found.private = [path for path in found.files if path in untracked and is_env_file(path)]
+    present, wanted = {*found.files, *found.live}, set(paths)
+    for entry in git.entries("ls-tree", "-r", "-z", run.base, *pathspec(paths)):
+        path = entry.partition("\t")[2]
+        if not entry.startswith("160000") and is_under(path, wanted) and path not in present:
+            found.deleted.append(path)
+    return found
+
+
+def _captures(store: Store) -> Iterator[tuple[Path, Capture]]:
+    for manifest in sorted(store.seeds.glob("*/manifest.json"), key=os.path.getmtime):
+        yield manifest.parent / "files", Capture(**load_json(manifest))
+
+
+def _selected(store: Store, seed_paths: Collection[str]) -> Iterator[tuple[Path, Capture]]:
+    """The part of each capture that these seed paths ask for."""
+    for folder, whole in _captures(store) if seed_paths else ():
+        wanted = set(seed_paths).intersection(whole.paths)
+        part = Capture(
+            **{key: [path for path in paths if is_under(path, wanted)] for key, paths in vars(whole).items()}
+        )
+        # A seed inside an ignored folder that another worker takes whole.
+        part.live += [
+            path for path in wanted if any(parent in whole.live and parent not in part.live for parent in parents(path))
+        ]
+        yield folder, part
+
+
+def private_paths(store: Store, seed_paths: Collection[str]) -> set[str]:
+    """The seeds that never enter a commit, whatever the worktree's own ignore rules say."""
+    return {path for _, part in _selected(store, seed_paths) for path in (*part.live, *part.private)}
+
+
+def original(store: Store, seed_paths: Collection[str]) -> dict[str, Path]:
+    """Where the captured copy of each seeded file is."""
+    return {path: folder / path for folder, part in _selected(store, seed_paths) for path in part.files}
+
+
+def plant(store: Store, run: Run, seed_paths: Collection[str], worktree: Path, newer: Collection[str]) -> None:
+    """Copy seeds into a worktree, except over the `newer` paths, which commits since the base have changed."""
+    newer = set(newer)
+    above_newer = {parent for path in newer for parent in parents(path)}
+
+    def wanted(paths: list[str]) -> list[str]:
+        return [path for path in paths if not is_under(path, newer) and path not in above_newer]
+
+    for folder, part in _selected(store, seed_paths):
+        for path in wanted(part.deleted):
+            copying.remove(copying.unlinked_path(worktree, path))
+        for path in wanted(part.folders):
+            copying.unlinked_path(worktree, f"{path}/.").mkdir(parents=True, exist_ok=True)
+            if os.path.isdir(source := Path(run.repo_root, path)):
+                (worktree / path).chmod(source.stat().st_mode | 0o700)
+        for path in wanted(part.files):
+            copying.copy_into(folder, worktree, path)
+        for path in wanted(part.live):
+            if not os.path.lexists(Path(run.repo_root, path)):
+                raise OrchestrateError(f'the ignored seed "{path}" is gone from {run.repo_root}')
+            copying.copy_into(Path(run.repo_root), worktree, path)

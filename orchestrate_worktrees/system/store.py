@@ -1,0 +1,147 @@
+"""A session's records, under the git common folder."""
+
+import json
+import os
+import resource
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.core.status_file import iso_time
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.repository import Repository
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+
+def save_json(path: files.AnyPath, value: Any) -> None:
+    files.write(path, json.dumps({"version": FORMAT_VERSION, "data": value}, default=_fields))
+
+
+def load_json(path: files.AnyPath) -> Any:
+    try:
+        with open(path, "rb") as file:
+            stored = json.load(file)
+    except ValueError:
+        raise OrchestrateError(f"{path} is damaged", "restore it from a backup; no work was touched") from None
+    if stored["version"] > FORMAT_VERSION:
+        raise OrchestrateError(f"{path} was written by a newer release", "upgrade orchestrate-worktrees")
+    return stored["data"]
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+def _run(data: dict[str, Any]) -> Run:
+    data["workers"] = [Worker(**worker) for worker in data["workers"]]
+    return Run(**data)
+
+
+def _record(data: dict[str, Any]) -> Record:
+    data["outcome"] = data["outcome"] and Outcome(**data["outcome"])
+    data["definition"] = data["definition"] and Worker(**data["definition"])
+    return Record(**data)
+
+
+class Store:
+    def __init__(self, repository: Repository, name: str) -> None:
+        self.repository = repository
+        self.name = name
+        self.folder = repository.home / "sessions" / name
+        self.objects = self.folder / "objects"  # git objects that are not work, such as seeds
+        self.seeds = self.folder / "seeds"
+        self.events = self.folder / "events.jsonl"
+        self.session_lock = repository.lock(f"{name}.session")  # held to launch or clean
+        self.driver_lock = repository.lock(f"{name}.driver")  # held by the one process that starts workers
+        self.supervisor_lock = repository.lock(f"{name}.supervisor")  # held to start or retire the supervisor
+        self.supervisor_pid = repository.lock(f"{name}.pid")
+        self.socket_file = repository.lock(f"{name}.socket")
+        self._cache: dict[str, tuple[tuple[int, int, int], Any]] = {}
+
+    @classmethod
+    def all_in(cls, repository: Repository) -> list["Store"]:
+        return [cls(repository, path.parent.name) for path in sorted(repository.home.glob("sessions/*/run.json"))]
+
+    @cached_property
+    def tag(self) -> str:
+        """Tells this session's tmux session and coordination folder from another repository's of the same name."""
+        return f"{self.name}-{zlib.crc32(os.fsencode(self.folder)):08x}"
+
+    def stored_run(self) -> Run | None:
+        return self._load(f"{self.folder}/run.json", _run)
+
+    def run(self) -> Run:
+        if run := self.stored_run():
+            return run
+        raise OrchestrateError(f'the session "{self.name}" is not there', "see `orchestrate list`")
+
+    def save_run(self, run: Run) -> None:
+        self.objects.mkdir(parents=True, exist_ok=True)
+        for worker in run.workers:
+            self.worker_folder(worker.slug).mkdir(parents=True, exist_ok=True)
+        save_json(self.folder / "run.json", run)
+
+    def worker_folder(self, slug: str) -> Path:
+        return Path(f"{self.folder}/workers/{slug}")
+
+    def launch_folder(self, slug: str, launch: int) -> str:
+        return f"{self.folder}/workers/{slug}/{launch}"
+
+    def lock_worker(self, slug: str) -> AbstractContextManager[bool]:
+        """Whoever changes a worker's record or worktree holds this."""
+        return files.locked(self.worker_folder(slug) / "lock")
+
+    @contextmanager
+    def lock_workers(self, slugs: Iterable[str]) -> Iterator[None]:
+        # Each lock is an open file, and macOS allows 256 of those unless asked for more.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < 4096:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
+        with ExitStack() as locks:
+            for slug in sorted(slugs):
+                locks.enter_context(self.lock_worker(slug))
+            yield
+
+    def record(self, slug: str) -> Record:
+        return self._load(f"{self.folder}/workers/{slug}/record.json", _record) or Record()
+
+    def records(self, run: Run) -> dict[str, Record]:
+        return {worker.slug: self.record(worker.slug) for worker in run.workers}
+
+    def save_record(self, slug: str, record: Record) -> Record:
+        save_json(self.worker_folder(slug) / "record.json", record)
+        return record
+
+    def log_event(self, event: str, worker: Worker | None = None, detail: str | None = None) -> None:
+        run = self.run()
+        trace, parent = (worker.trace_id, run.trace_id) if worker else (run.trace_id, run.parent_id)
+        entry = {"time": iso_time(time.time()), "event": event, "session": self.name, "worker": worker and worker.slug}
+        with self.events.open("a") as log:
+            log.write(json.dumps(entry | {"traceId": trace, "parentId": parent, "detail": detail}) + "\n")
+
+    def _load(self, path: str, build: Callable[[Any], T]) -> T | None:
+        """Files are replaced, never edited, so one that looks the same need not be parsed again."""
+        try:
+            status = os.stat(path)
+            identity = (status.st_ino, status.st_ctime_ns, status.st_size)
+            known = self._cache.get(path)
+            if known and known[0] == identity:
+                value: T = known[1]
+                return value
+            value = build(load_json(path))
+        except FileNotFoundError:
+            return None
+        # Within one tick of the file clock, two versions could look alike.
+        if time.time() - status.st_ctime > 2:
+            self._cache[path] = (identity, value)
+        return value

@@ -1,0 +1,102 @@
+"""Talk to a tmux server. This is the only module that uses libtmux."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import programs
+
+Command = Sequence[str]
+
+SESSION_TAG = "@orchestrate_session"
+WINDOW_TAG = "@orchestrate_window"
+PANE_TAG = "@orchestrate_pane"
+
+_ANSWER_WITHIN = 3
+_NO_SERVER = ("no server running", "No such file or directory", "Connection refused", "server exited", "no current")
+_FIELDS = (
+    "pane_id pane_pid pane_dead pane_dead_status pane_active window_active window_id window_index pane_index "
+    f"session_id {SESSION_TAG} {WINDOW_TAG} {PANE_TAG} session_name pane_current_command pane_title"
+)
+_FORMAT = "\t".join(f"#{{{name}}}" for name in _FIELDS.split())
+
+
+class Pane(NamedTuple):
+    id: str
+    pid: int
+    dead: bool
+    dead_status: int | None
+    focused: bool
+    window_id: str
+    window: int
+    position: int
+    session_id: str
+    session_tag: str
+    window_tag: str
+    tag: str
+    session_name: str
+    command: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Tmux:
+    socket: str | None = None  # None is the server that a plain `tmux` reaches
+
+    def argv(self, *commands: Command) -> list[str]:
+        return ["tmux", "-u", *(["-S", self.socket] if self.socket else []), *_chain(commands)]
+
+    def run(self, *commands: Command) -> list[str]:
+        """Run commands as one chain, which stops at its first error."""
+        from libtmux import Server
+
+        programs.announce(self.argv(*commands))
+        done = Server(socket_path=self.socket).cmd("-u", *_chain(commands))
+        if done.returncode:
+            raise OrchestrateError(f"tmux {commands[0][0]} failed: {' '.join(done.stderr)}")
+        return done.stdout
+
+    def run_in(self, folder: str, env: Mapping[str, str], *commands: Command) -> str:
+        """Run commands from a client whose folder and environment a new session or server inherits."""
+        code, output, error = programs.run(self.argv(*commands), cwd=folder, env={**env, "PWD": folder})
+        if code or not output:
+            raise OrchestrateError(f"tmux {commands[0][0]} failed: {error}")
+        return output
+
+    def feed(self, *commands: Command) -> None:
+        """Run commands through standard input, where no other process sees them and length has no limit."""
+        script = "".join(" ".join(map(quoted, command)) + "\n" for command in commands)
+        code, _, error = programs.run(self.argv(["source-file", "-"]), stdin=script)
+        if code:
+            raise OrchestrateError(f"tmux refused the session's settings: {error}")
+
+    def panes(self) -> list[Pane]:
+        """Raises when the server cannot be asked, which is not the same as having no panes."""
+        # Not through libtmux, which cannot time out and takes longer to import than a snapshot takes.
+        code, output, error = programs.run(self.argv(["list-panes", "-a", "-F", _FORMAT]), timeout=_ANSWER_WITHIN)
+        if code and not any(sign in error for sign in _NO_SERVER):
+            raise OrchestrateError(f"tmux list-panes failed: {error}")
+        rows = (line.split("\t", 15) for line in output.split("\n"))
+        return [_pane(row) for row in rows if len(row) == 16 and row[1].isdecimal()]
+
+
+def _pane(row: list[str]) -> Pane:
+    pane_id, pid, dead, status, active, window_active, window_id, window, position, *names = row
+    focused = active == window_active == "1"
+    dead_status = int(status) if status else None
+    return Pane(pane_id, int(pid), dead == "1", dead_status, focused, window_id, int(window), int(position), *names)
+
+
+def _chain(commands: Sequence[Command]) -> list[str]:
+    # An argument that ends in ";" would end its command.
+    words = [
+        word for command in commands for word in (*(w[:-1] + "\\;" if w.endswith(";") else w for w in command), ";")
+    ]
+    return words[:-1]
+
+
+def quoted(word: str) -> str:
+    """One word in tmux's command language, with all but letters and digits as octal escapes."""
+    return '"' + "".join(chr(b) if b < 128 and chr(b).isalnum() else f"\\{b:03o}" for b in os.fsencode(word)) + '"'

@@ -1,0 +1,148 @@
+"""Create and remove worktrees."""
+
+import os
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from orchestrate_worktrees.core.paths import as_pattern
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import copying, files
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.repository import Repository
+
+_EXCLUDE_NOTE = "# A worktree of orchestrate-worktrees:\n"
+
+
+def git_folder(worktree: Path) -> Path | None:
+    """Where a linked worktree's `.git` file points."""
+    with suppress(OSError):
+        text = os.fsdecode((worktree / ".git").read_bytes())
+        if text.startswith("gitdir: "):
+            return (worktree / text.removeprefix("gitdir: ").removesuffix("\n")).resolve()
+    return None
+
+
+def is_worktree(repository: Repository, path: Path) -> bool:
+    folder = git_folder(path)
+    return folder is not None and folder.parent == (repository.common / "worktrees").resolve() and folder.is_dir()
+
+
+def is_vacant(path: Path) -> bool:
+    return not os.path.lexists(path)
+
+
+def is_remnant(path: Path) -> bool:
+    """Whether a folder can be what is left of a worktree that we were adding or removing."""
+    return copying.is_folder(path) and (git_folder(path) is not None or set(os.listdir(path)) <= {".git"})
+
+
+def foreign_folder(path: Path) -> OrchestrateError:
+    return OrchestrateError(
+        f"the folder {path} exists, and is not a worktree that this session created",
+        "move it away, or choose another sessionName or worktreeRoot",
+    )
+
+
+def checkouts(git: Git) -> dict[Path, str | None]:
+    """Each registered worktree, with the branch that it has checked out."""
+    found: dict[Path, str | None] = {}
+    for entry in git.entries("worktree", "list", "--porcelain", "-z"):
+        key, _, value = entry.partition(" ")
+        if key == "worktree":
+            path = Path(value)
+            found[path] = None
+        elif key == "branch":
+            found[path] = value.removeprefix("refs/heads/")
+    return found
+
+
+def _registering(repository: Repository) -> AbstractContextManager[bool]:
+    # Two `git worktree` commands at once trip over each other's half-written records.
+    return files.locked(repository.lock("worktrees"))
+
+
+def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
+    """Add a worktree without its files. `how` is the rest of the `git worktree add` command."""
+    with _registering(repository):
+        if path.is_relative_to(repository.root):
+            _set_excluded(repository, path, True)
+        git("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
+
+
+def populate(repository: Repository, git: Git, commit: str) -> None:
+    """Do the rest of what `git worktree add` does, which can run in parallel."""
+    git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    finish_checkout(repository, git, commit)
+
+
+def finish_checkout(repository: Repository, git: Git, commit: str) -> None:
+    update_submodules(repository.root, git)
+    git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
+
+
+def submodules(git: Git) -> dict[str, str]:
+    """Each submodule's name by its path."""
+    if not (git.folder / ".gitmodules").is_file():
+        return {}
+    listing = git.answer("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$") or ""
+    pairs = (entry.split("\n", 1) for entry in listing.split("\0")[:-1])
+    return {path: key.removeprefix("submodule.").removesuffix(".path") for key, path in pairs}
+
+
+def update_submodules(original: Path, git: Git, nested: bool = False) -> None:
+    """Check out the submodules that `original` has, from its objects rather than the network."""
+    for path, name in submodules(git).items():
+        source = original / path
+        if not (source / ".git").exists() or not (git.folder / path).is_dir():
+            continue
+        if nested:
+            git("submodule", "--quiet", "init", "--", path)
+        local = (f"submodule.{name}.url={source}", f"submodule.{name}.active=true", "protocol.file.allow=always")
+        git(
+            *(word for setting in local for word in ("-c", setting)),
+            "submodule",
+            "--quiet",
+            "update",
+            "--checkout",
+            "--",
+            path,
+        )
+        inner = git.at(git.folder / path)
+        if (inner.folder / ".git").exists():
+            if url := git.at(source).answer("config", "remote.origin.url"):
+                inner("config", "remote.origin.url", url)
+            update_submodules(source, inner, nested=True)
+
+
+def remove(repository: Repository, path: Path) -> None:
+    """Remove a worktree of ours that holds no unsaved work, however much of it there is."""
+    if not is_vacant(path):
+        if not is_remnant(path):
+            raise foreign_folder(path)
+        # `.git` goes last, so that a removal cut short is still known to be ours.
+        copying.empty(path, keep=".git")
+        copying.remove(path)
+    with _registering(repository):
+        # Not `git worktree prune`, which would also forget the user's own absent worktrees.
+        for record in repository.common.glob("worktrees/*/gitdir"):
+            if (record.parent / os.fsdecode(record.read_bytes()).removesuffix("\n")).resolve() == (
+                path / ".git"
+            ).resolve():
+                copying.remove(record.parent)
+        if path.is_relative_to(repository.root):
+            _set_excluded(repository, path, False)
+
+
+def delete_branch(repository: Repository, git: Git, branch: str, tip: str) -> None:
+    """Fails if the branch has moved from `tip`, which is what was saved."""
+    with _registering(repository):
+        git("update-ref", "-d", f"refs/heads/{branch}", tip)
+
+
+def _set_excluded(repository: Repository, path: Path, excluded: bool) -> None:
+    """Keep a worktree that lies inside the main checkout out of its `git status`."""
+    exclude = repository.common / "info" / "exclude"
+    entry = f"\n{_EXCLUDE_NOTE}/{as_pattern(str(path.relative_to(repository.root)))}/\n"
+    exclude.parent.mkdir(exist_ok=True)
+    text = os.fsdecode(exclude.read_bytes()) if exclude.exists() else ""
+    files.write(exclude.resolve(), text.replace(entry, "") + (entry if excluded else ""))
