@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, slugify, suggestion
-from orchestrate_worktrees.errors import OrchestrateError, UsageError
+from orchestrate_worktrees.errors import UsageError
 from orchestrate_worktrees.plan.reading import camel_case, read_plan
 from orchestrate_worktrees.system.repository import Repository, discover
 from orchestrate_worktrees.system.store import Store
@@ -43,7 +43,7 @@ def launched(wanted: str | None) -> Store:
     if store.stored_run() is None:
         names = [other.name for other in Store.all_in(store.repository)]
         hint = suggestion(store.name, names) if names else "launch one with `orchestrate-worktrees PLAN --execute`"
-        raise OrchestrateError(f'this repository has no launched session named "{store.name}"', hint)
+        raise UsageError(f'this repository has no launched session named "{store.name}"', hint)
     return store
 
 

@@ -79,11 +79,16 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     )
     coordination.make_folder(store, run, worker)
     store.save_record(worker.slug, record)
-    panes.open_worker(store, run, worker, record.launch, argv, keep=record.lingering)
-    if not files.wait_until(lambda: os.path.exists(f"{folder}/begun"), PANE_PATIENCE) and files.create_once(
-        f"{folder}/begun"
-    ):
-        raise OrchestrateError("its pane did not run our script")
+    try:
+        panes.open_worker(store, run, worker, record.launch, argv, keep=record.lingering)
+        if not files.wait_until(lambda: os.path.exists(f"{folder}/begun"), PANE_PATIENCE):
+            raise OrchestrateError("its pane did not run our script")
+    except panes.SessionGone:
+        raise
+    except OrchestrateError:
+        # tmux may have started it even so, as when Ctrl-C ended only the client.
+        if files.create_once(f"{folder}/begun"):
+            raise
     store.log_event("started", worker, f"attempt {record.attempt}")
 
 

@@ -30,7 +30,14 @@ _OF_A_PARENT_WORKER = (
 
 
 def of_caller() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT_WORKER}
+    env = {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT_WORKER}
+    if "LC_CTYPE" in env:
+        import psutil
+
+        # Python adds this to its own environment when it starts in the C locale.
+        if "LC_CTYPE" not in psutil.Process().environ():
+            del env["LC_CTYPE"]
+    return env
 
 
 def for_session() -> dict[str, str]:

@@ -49,6 +49,8 @@ class Git:
         programs.announce(command)
         # GitPython forces the C locale, which hooks and filters would inherit.
         locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
+        if self.hooks:
+            command = ["env", *(f"-u{name}" for name in locale if name not in os.environ), *command]
         execute: Any = GitPython("/").execute
         # In a session of its own, Ctrl-C cannot cut a command short.
         running = execute(

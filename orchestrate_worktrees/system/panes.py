@@ -84,7 +84,7 @@ def open_session(store: Store, run: Run, refresh: bool) -> None:
     if refresh or unfinished:
         last: list[Command] = []
         if unfinished:
-            last = [["respawn-pane", "-k", "-t", unfinished, "/bin/sh", "-c", 'exec "$SHELL" -l']]
+            last = [["respawn-pane", "-k", "-t", unfinished, "/bin/sh", "-c", 'exec "$SHELL"']]
             last += [["set-option", "-p", "-t", unfinished, PANE_TAG, f"{store.tag}/operator"]]
         tmux.feed(*_environment(tmux, found, run), *last)
 
@@ -130,7 +130,7 @@ def open_supervisor(store: Store, panes: Sequence[Pane], argv: Sequence[str]) ->
 
 
 def retire_supervisor(store: Store, pane: Pane) -> None:
-    server(store).run(["set-option", "-p", "-u", "-t", pane.id, PANE_TAG])
+    server(store).run(["set-option", "-p", "-t", pane.id, PANE_TAG, f"{store.tag}/retired"])
 
 
 def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Sequence[str], keep: int | None) -> None:
@@ -193,14 +193,16 @@ def _free_window(panes: Sequence[Pane], session: str, index: int) -> int:
 
 
 def close_workers(store: Store, workers: Iterable[Worker]) -> None:
-    tmux = server(store)
-    panes = tmux.panes()
-    if ids := {pane.id for worker in workers for pane in panes_of(worker, panes)}:
-        with suppress(OrchestrateError):  # the server ends with its last pane
-            tmux.feed(*(["kill-pane", "-t", pane] for pane in ids))
+    _close(store, tuple(worker.trace_id for worker in workers))
 
 
 def close_session(store: Store) -> None:
+    """Close the rest of our panes. The session ends with them, unless the user has opened others in it."""
+    _close(store, (f"{store.tag}/",))
+
+
+def _close(store: Store, tags: tuple[str, ...]) -> None:
     tmux = server(store)
-    if session := session_id(store, tmux.panes()):
-        tmux.run(["kill-session", "-t", session])
+    if ids := {pane.id for pane in tmux.panes() if pane.tag.startswith(tags)}:
+        with suppress(OrchestrateError):  # the server ends with its last pane
+            tmux.feed(*(["kill-pane", "-t", pane] for pane in ids))

@@ -66,12 +66,12 @@ def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
     with _registering(repository):
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, True)
-        git("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
+        git.with_hooks()("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
 
 
 def populate(repository: Repository, git: Git, commit: str) -> None:
     """Do the rest of what `git worktree add` does, which can run in parallel."""
-    git("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    git.with_hooks()("reset", "--quiet", "--hard", "--no-recurse-submodules")
     finish_checkout(repository, git, commit)
 
 
