@@ -34,9 +34,7 @@ def launch(box, tool, files, workers=8, then="true", **keys):
     # pwd is built into the shell, so the mark's file time is when the command began.
     command = f"pwd >{shlex.quote(str(marks))}/{{worker_slug}}; {then}; exec sleep 600"
     entries = [{"name": f"w{number}", "task": f"Do part {number}."} for number in range(workers)]
-    plan.write_text(
-        json.dumps({"sessionName": "bench", "launcherCommand": command, "workers": entries, **keys})
-    )
+    plan.write_text(json.dumps({"sessionName": "bench", "launcherCommand": command, "workers": entries, **keys}))
 
     # Earlier writes must not slow this launch.
     os.sync()

@@ -23,9 +23,7 @@ class Tool:
 
 def ours():
     commands = Path(sys.executable).parent
-    return Tool(
-        "ours", [commands / "orchestrate-worktrees"], [commands / "orchestration-status"], saves_work=True
-    )
+    return Tool("ours", [commands / "orchestrate-worktrees"], [commands / "orchestration-status"], saves_work=True)
 
 
 def reference():
