@@ -17,6 +17,9 @@ _VERBS = {
     "retry": "control",
     "approve": "control",
     "deny": "control",
+    "diff": "changes",
+    "conflicts": "changes",
+    "merge": "merge",
     "clean": "clean",
     "restore": "clean",
 }

@@ -12,9 +12,10 @@ from orchestrate_worktrees.system import files
 @click.command(context_settings=options.HELP)
 @click.argument("target", metavar="[PLAN|SESSION]", required=False)
 @click.option("--write", "output", metavar="FILE", type=click.Path(path_type=Path), help="Also save it to FILE.")
+@click.option("--git", "with_git", is_flag=True, help="Add live diffs and predicted conflicts.")
 @options.verbose
 @options.version
-def orchestration_status(target: str | None, output: Path | None) -> None:
+def orchestration_status(target: str | None, output: Path | None, with_git: bool) -> None:
     """Print a session's snapshot as JSON. This changes nothing.
 
     \b
@@ -22,7 +23,13 @@ def orchestration_status(target: str | None, output: Path | None) -> None:
       orchestration-status plan.json
       orchestration-status my-session --write snapshot.json
     """
-    text = console.as_json(snapshot.take(sessions.find(target)))
+    found = sessions.find(target)
+    taken = snapshot.take(found)
+    if with_git:
+        from orchestrate_worktrees.operations.changes import add_to_snapshot
+
+        add_to_snapshot(found.store, taken)
+    text = console.as_json(taken)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.exists() and not output.is_file():

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from orchestrate_worktrees.core.durations import format_duration
+from orchestrate_worktrees.core.names import counted, listed
 from orchestrate_worktrees.core.state import tally
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.core.text import printable
@@ -84,3 +85,19 @@ def _details(worker: dict[str, Any]) -> str:
     if worker["health"] == "stale":
         return f"{reason} Silent for {format_duration(time.time() - moment(worker['runtime']['lastActivityAt']))}."
     return reason
+
+
+def diff_size(diff: dict[str, Any]) -> str:
+    if not diff["files"]:
+        return "no changes"
+    return f"{counted(len(diff['files']), 'file')}, +{diff['added']} -{diff['deleted']}"
+
+
+def file_size(file: dict[str, Any]) -> str:
+    lines = "binary" if file["added"] is None else f"+{file['added']} -{file['deleted']}"
+    return f"{one_line(file['path'])} ({lines})"
+
+
+def conflict_line(conflict: dict[str, Any]) -> str:
+    sides = [*conflict["workers"], *([f"the branch {conflict['target']}"] if conflict["target"] else [])]
+    return f"{' and '.join(sides)} conflict in {listed(map(one_line, conflict['files']), 50)}"

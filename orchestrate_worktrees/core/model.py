@@ -23,6 +23,8 @@ class Worker:
     depends_on: list[str] = field(default_factory=list)
     owns: list[str] = field(default_factory=list)
     requires_approval: bool = False
+    planned: bool = True  # False for a worker that we added to the session
+    resolves: list[str] = field(default_factory=list)  # the target and the result whose conflict it starts with
 
     @property
     def task_file(self) -> str:
@@ -57,11 +59,8 @@ class Run:
     description: str | None = None
     max_parallel: int | None = None
     seeds: dict[str, list[str]] = field(default_factory=dict)  # each entry of seedPaths, and what it matched
-    # The plan's top-level settings, with which a merge is checked.
-    seed_paths: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
-    setup: str | None = None
-    verify: str | None = None
+    # The plan's top-level settings. Merges are checked as this worker.
+    defaults: Worker = field(default_factory=lambda: Worker("", "", "", "", "", ""))
 
     @cached_property
     def by_slug(self) -> dict[str, Worker]:

@@ -20,6 +20,13 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Landing:
+    result: str
+    commit: str  # what the target became; the landing counts only while a branch holds this
+    squashed: bool
+
+
+@dataclass(frozen=True)
 class Record:
     # The worktree.
     claimed: bool = False  # the branch and folder are ours; set before either is created
@@ -33,6 +40,7 @@ class Record:
     seen: str | None = None
     means: str | None = None
     context: list[list[str]] = field(default_factory=list)  # each such pair so far, to spot context in commits
+    conflicts: list[str] = field(default_factory=list)  # the files that it was given to resolve
     port: int | None = None
 
     # Its turn.
@@ -58,7 +66,7 @@ class Record:
     # What came of it.
     result: str | None = None
     policy_events: list[str] = field(default_factory=list)
-    landings: list[list[str]] = field(default_factory=list)  # pairs of a result and the commit that landed it
+    landings: list[Landing] = field(default_factory=list)
 
     def requeued(self, cause: Cause, note: str = "") -> "Record":
         return replace(

@@ -7,8 +7,9 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations.work import Workspace, publish, repository_git
-from orchestrate_worktrees.system import seeds, worktrees
+from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations.work import Workspace, commit_message, publish, repository_git, session_git
+from orchestrate_worktrees.system import files, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
@@ -44,7 +45,7 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
     elif not worktrees.is_vacant(path):
         raise worktrees.foreign_folder(path)
     if tip is None:
-        start = _combine(git, run.base, inputs)
+        start = worker.resolves[0] if worker.resolves else _combine(store, run, inputs)
         record = replace(record, claimed=True, start=start, inputs=list(inputs.values()), seen=None, means=None)
         store.save_record(worker.slug, record)
         worktrees.register(store.repository, git, path, "--no-track", "-b", worker.branch, start)
@@ -53,28 +54,63 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
         worktrees.register(store.repository, git, path, worker.branch)
     worktrees.populate(store.repository, git.at(path), tip)
     record = _seed(store, run, worker, replace(record, set_up=False, work_done=False), tip)
+    if worker.resolves and tip == record.start:
+        record = _hold_conflict(store, run, worker, record)
     return store.save_record(worker.slug, replace(record, ready=True))
 
 
-def _combine(git: Git, base: str, inputs: dict[str, str]) -> str:
+def _combine(store: Store, run: Run, inputs: dict[str, str]) -> str:
     """Merge the predecessors' results."""
-    merged, names = None, list[str]()
+    git, merged, names = session_git(store), None, list[str]()
     for slug, result in inputs.items():
         if merged is None or git.is_ancestor(merged, result):
             merged = result
         elif not git.is_ancestor(result, merged):
-            tree, conflicts = git.merge(merged, result)
-            if conflicts:
+            tree, conflicts, _ = combining.merge(git, merged, result, combining.seed_entries(git, store.record(slug)))
+            if not conflicts:
+                merged = git.commit(tree, [merged, result], f"Merge the work of {listed(names)} and {slug}")
+                publish(store, merged)
+            elif resolved := _resolution(store, run, [*(inputs[name] for name in names), result]):
+                merged = resolved
+            else:
                 rivals = [name for name in names if git.merge(inputs[name], result).conflicts] or names
                 raise OrchestrateError(f"the results of {listed(rivals)} and {slug} conflict in {listed(conflicts)}")
-            merged = git.commit(tree, [merged, result], f"Merge the work of {listed(names)} and {slug}")
         names.append(slug)
-    return merged or base
+    return merged or run.base
+
+
+def _resolution(store: Store, run: Run, results: list[str]) -> str | None:
+    """A result of `merge --resolve` that holds all of these."""
+    resolved = filter(None, (store.record(worker.slug).result for worker in run.workers if worker.resolves))
+    return next(
+        (one for one in resolved if all(repository_git(store).is_ancestor(each, one) for each in results)), None
+    )
+
+
+def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Record:
+    """Leave the worktree as `git merge` would, had it known of seeds and squashed work."""
+    git, (tip, result), records = session_git(store), worker.resolves, store.records(run).values()
+    ours = combining.stand_in(git, tip, combining.squashed_into(git, tip, records))
+    seeded = next((combining.seed_entries(git, other) for other in records if other.result == result), {})
+    merged = combining.merge(git, ours, result, seeded)
+    publish(store, git.commit(merged.tree, [tip], "conflict"))
+    local = Git(Path(worker.worktree))
+    local("read-tree", "-m", "-u", tip, merged.tree)
+    removals = (f"0 {'0' * len(tip)}\t{path}" for path in merged.conflicts)
+    local("update-index", "-z", "--index-info", stdin="".join(f"{line}\0" for line in (*removals, *merged.stages)))
+    folder = worktrees.git_folder(local.folder)
+    files.write(f"{folder}/MERGE_HEAD", f"{result}\n")
+    files.write(f"{folder}/MERGE_MSG", commit_message(worker) + "\n")
+    return replace(record, conflicts=merged.conflicts, seeded_at=file_clock(store, worker))
 
 
 def _seed(store: Store, run: Run, worker: Worker, record: Record, head: str) -> Record:
     if worker.seed_paths:
-        newer = repository_git(store).changed_paths(run.base, head)
+        newer = [
+            path
+            for commit in (head, *worker.resolves)
+            for path in repository_git(store).changed_paths(run.base, commit)
+        ]
         seeds.plant(store, run, worker.seed_paths, Path(worker.worktree), newer)
     record = replace(record, seeded=worker.seed_paths, seeded_at=file_clock(store, worker))
     # A tree that is rebuilt from its branch keeps its marks: that branch may hold committed seeds.
@@ -92,10 +128,10 @@ def file_clock(store: Store, worker: Worker) -> float:
 
 def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
     """Its predecessors ran again since it started: merge their new results under its own work."""
-    space, start = Workspace(store, worker, record), _combine(git, run.base, inputs)
-    own = space.commit(space.message)
+    space, start = Workspace(store, worker, record), _combine(store, run, inputs)
+    own = space.commit()
     publish(store, own)
-    head = _combine(git, run.base, {worker.slug: own, "its predecessors": start})
+    head = _combine(store, run, {worker.slug: own, "its predecessors": start})
     means = git.tree_of(head)
     updates = {change.path: change.new for change in space.git.changes(space.tree, means)}
     seen = space.git.tree_with(space.scan.tree, updates)

@@ -12,7 +12,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import control, saving
+from orchestrate_worktrees.operations import checking, control, saving
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.work import Workspace, repository_git
@@ -45,6 +45,9 @@ def clean(store: Store, workers: Sequence[Worker], force: bool = False) -> list[
 def make_way(store: Store, locks: ExitStack, close_tmux: bool = False) -> list[Saved]:
     """Remove a whole session. The caller holds the session lock, and `locks` gains the driver lock."""
     run = store.run()
+    if not locks.enter_context(files.locked(store.merge_lock, wait=False)):
+        raise OrchestrateError("a merge of this session is under way", "wait for it to end")
+    checking.tidy(store, run)
     control.stop(store, run.workers)
     locks.enter_context(files.locked(store.driver_lock))
     archive = saving.new_archive(store)

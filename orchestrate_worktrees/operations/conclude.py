@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from orchestrate_worktrees.core import schedule, state, text
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.errors import OrchestrateError
@@ -50,8 +49,7 @@ def _account_for_work(store: Store, worker: Worker, record: Record, outcome: Out
         record = space.with_context_marked()
     if outcome.state != "completed":
         return record
-    if space.scan.unmerged:
-        raise OrchestrateError(f"it left unresolved conflicts in {listed(space.scan.unmerged)}")
+    space.refuse_unresolved()
     # After verify, the result is the tree that verify was given.
     return replace(record, result=space.record_result(record.means if record.stage == "verify" else None))
 

@@ -40,6 +40,6 @@ def _changed_in_checkout(store: Store, before: dict[str, str]) -> list[str]:
     changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
     if _HEAD in changed and before[_HEAD] and after[_HEAD]:
         committed = set(repository_git(store).changed_paths(before[_HEAD], after[_HEAD]))
-        landings = {landing for record in store.records(store.run()).values() for _, landing in record.landings}
+        landings = {landing.commit for record in store.records(store.run()).values() for landing in record.landings}
         changed = changed - committed if after[_HEAD] in landings else changed | committed
     return sorted(changed - {_HEAD})

@@ -132,9 +132,13 @@ def _continue(asked: Request, stored: Run, planned: Run, warnings: list[str]) ->
                     f"The change applies when it next starts, as with `orchestrate retry {worker.slug}`"
                 )
         workers.append(worker)
-    dropped = [old for old in stored.workers if old.slug not in planned.by_slug and records[old.slug].claimed]
-    if dropped:
-        warnings.append(f"no longer in the plan, but kept with their work: {listed(old.slug for old in dropped)}")
+    dropped = [
+        old
+        for old in stored.workers
+        if old.slug not in planned.by_slug and (records[old.slug].claimed or not old.planned)
+    ]
+    if gone := [old.slug for old in dropped if old.planned]:
+        warnings.append(f"no longer in the plan, but kept with their work: {listed(gone)}")
     present = {worker.slug for worker in workers + dropped}
     workers += [replace(old, depends_on=[slug for slug in old.depends_on if slug in present]) for old in dropped]
     roots = (Path(stored.worktree_root), Path(stored.coordination_dir).parent)

@@ -5,11 +5,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrate_worktrees.core import brief, handoff, placeholders
+from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record, Stage
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import coordination, leftovers
+from orchestrate_worktrees.operations import briefing, coordination, leftovers
 from orchestrate_worktrees.operations.checkout import ensure_worktree
 from orchestrate_worktrees.operations.conclude import conclude, describe
 from orchestrate_worktrees.operations.work import Workspace, repository_git
@@ -52,11 +52,11 @@ def _start(store: Store, run: Run, worker: Worker, record: Record, checkout_stat
     stages: dict[Stage, str] = {}
     if worker.setup and not record.set_up:
         stages["setup"] = worker.setup
-        record = Workspace(store, worker, record).with_work_marked() if record.launch else record
+        record = Workspace(store, worker, record).with_work_marked() if record.launch or worker.resolves else record
     stages["work"] = worker.command or ""
     if worker.verify:
         stages["verify"] = worker.verify
-    _write_brief(store, run, worker, record)
+    briefing.write(store, run, worker, record)
     record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=checkout_state)
     open_pane(store, run, worker, record, stages)
 
@@ -95,20 +95,6 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
 def variables(worker: Worker, values: dict[str, str]) -> dict[str, str]:
     own = {name: placeholders.render_plain(value, values) for name, value in worker.env.items()}
     return own | placeholders.variables(values) | {environment.TRACE_ID: worker.trace_id}
-
-
-def _write_brief(store: Store, run: Run, worker: Worker, record: Record) -> None:
-    note = record.note
-    if record.cause != "resume" and record.attempt and (shelved := coordination.shelve_handoff(worker, record.attempt)):
-        note += f"\n\nThe handoff of the last attempt: `{shelved}`"
-    predecessors = []
-    for earlier in (other for other in run.in_order if other.slug in run.ancestors[worker.slug]):
-        theirs = store.record(earlier.slug)
-        changed = (
-            repository_git(store).changed_paths(theirs.start, theirs.result) if theirs.start and theirs.result else []
-        )
-        predecessors.append(brief.Predecessor(earlier, handoff.parse(files.read(earlier.handoff_file)), changed))
-    coordination.write_brief(store, run, worker, "running", predecessors, note.strip())
 
 
 def _remove_stale_locks(store: Store, worker: Worker, record: Record) -> None:

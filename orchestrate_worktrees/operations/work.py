@@ -5,6 +5,7 @@ So the work now is `means` plus whatever has changed since `seen`. Both live in 
 object folder, and only a commit of work is ever published to the repository.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
@@ -20,6 +22,8 @@ from orchestrate_worktrees.system import files, hiding, scanning, seeds, worktre
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.scanning import Scan
 from orchestrate_worktrees.system.store import Store
+
+_MARKERS = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 def repository_git(store: Store) -> Git:
@@ -45,6 +49,12 @@ def publish(store: Store, commit: str) -> None:
     git = session_git(store)
     known = "".join(f"^{tip}\n" for tip in set(git.branches().values()))
     git("pack-objects", *how, str(packs / "pack"), stdin=f"{commit}\n{known}")
+
+
+def commit_message(worker: Worker) -> str:
+    first_line = worker.task.partition("\n")[0]
+    subject = f"{worker.slug}: {first_line}"
+    return subject if len(subject) <= 72 else f"{subject[:71]}…\n\n{worker.task[:2000]}"
 
 
 class Workspace:
@@ -87,7 +97,7 @@ class Workspace:
     def tip(self) -> str | None:
         return self._main.resolve(f"refs/heads/{self._worker.branch}") if self._record.claimed else None
 
-    def commit(self, message: str, tree: str | None = None) -> str:
+    def commit(self, tree: str | None = None) -> str:
         """A commit of the work, on top of all that the worker committed. No ref moves."""
         head, tip, tree = self.scan.head, self.tip, tree or self.tree
         # The worker may have left its branch, or a merge unfinished.
@@ -98,21 +108,26 @@ class Workspace:
         parents += files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()
         if len(parents) == 1 and self.git.tree_of(parents[0]) == tree:
             return parents[0]
-        return self.git.commit(tree, parents, message)
+        return self.git.commit(tree, parents, commit_message(self._worker))
 
     def current(self) -> str | None:
         """A commit of the work as it stands, whether or not the worktree is still there."""
-        return self.commit(self.message) if self.exists else self.tip or self._record.result
+        return self.commit() if self.exists else self.tip or self._record.result
 
-    @property
-    def message(self) -> str:
-        subject = self._worker.task.partition("\n")[0]
-        subject = f"{self._worker.slug}: {subject}"
-        return subject if len(subject) <= 72 else f"{subject[:71]}…\n\n{self._worker.task[:2000]}"
+    def refuse_unresolved(self) -> None:
+        """A conflict counts as resolved once its markers are gone, and its file is staged or edited."""
+        began, sides = self._record.seeded_at or 0, self._worker.resolves
+        stuck = [path for path in self.scan.unmerged if (files.modified_at(self.path / path) or began + 1) <= began]
+        suspects = self.scan.unmerged + self._record.conflicts
+        stuck += [path for path in suspects if _MARKERS.search(files.read(self.path / path, head=50_000_000))]
+        if stuck:
+            raise OrchestrateError(f"{self._worker.slug} has unresolved conflicts in {listed(dict.fromkeys(stuck))}")
+        if sides and self.commit() == sides[0]:
+            raise OrchestrateError(f"{self._worker.slug} abandoned the merge")
 
     def record_result(self, tree: str | None = None) -> str:
         """Commit the work on the worker's branch."""
-        commit, branch = self.commit(self.message, tree), self._worker.branch
+        commit, branch = self.commit(tree), self._worker.branch
         if commit != self.tip:
             publish(self._store, commit)
             git = Git(self.path)

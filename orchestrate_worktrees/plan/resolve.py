@@ -22,15 +22,18 @@ def new_trace_id() -> str:
 def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
     """`frame` has the session's name, roots and base, and the seeds that it has matched before."""
     run = replace(frame, seeds=dict(frame.seeds), workers=[])
-    run = replace(
-        run,
-        description=plan.description,
-        max_parallel=plan.max_parallel,
+    defaults = replace(
+        _named_worker(run, "merge", "merge.check"),  # no slug has a dot
+        trace_id=f"{run.trace_id}-merge",
+        command=_command(plan.launcher_command),
         seed_paths=_seeds(run, plan.seed_paths, "seedPaths", findings),
         env=plan.env,
         setup=_command(plan.setup),
         verify=_command(plan.verify),
+        timeout=plan.timeout,
+        retries=plan.retries or 0,
     )
+    run = replace(run, description=plan.description, max_parallel=plan.max_parallel, defaults=defaults)
     slugs = _slugs(plan, findings)
     workers = []
     for index, (given, slug) in enumerate(zip(plan.workers, slugs, strict=True)):
@@ -38,15 +41,15 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
         if findings.has_error(place):
             continue
         worker = replace(
-            named_worker(run, (given.name or "").strip() or slug, slug),
+            _named_worker(run, (given.name or "").strip() or slug, slug),
             task=_task(run, given, place, findings),
             command=_command(given.launcher_command) or _command(plan.launcher_command),
-            seed_paths=_unique(run.seed_paths + _seeds(run, given.seed_paths, f"{place}.seedPaths", findings)),
+            seed_paths=_unique(defaults.seed_paths + _seeds(run, given.seed_paths, f"{place}.seedPaths", findings)),
             env=plan.env | given.env,
             setup=_command(_own_or(given.setup, plan.setup)),
             verify=_command(_own_or(given.verify, plan.verify)),
             timeout=given.timeout or plan.timeout,
-            retries=(plan.retries or 0) if given.retries is None else given.retries,
+            retries=defaults.retries if given.retries is None else given.retries,
             depends_on=_dependencies(given, slugs, place, findings),
             owns=given.owns,
             requires_approval=given.requires_approval,
@@ -57,7 +60,14 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
     return replace(run, workers=workers)
 
 
-def named_worker(run: Run, name: str, slug: str) -> Worker:
+def derived_worker(run: Run, model: Worker, slug: str) -> Worker:
+    """A worker that we add to a session, which runs the way `model` does."""
+    named = _named_worker(run, slug, slug)
+    identity = {key: getattr(named, key) for key in ("name", "slug", "branch", "worktree", "folder", "trace_id")}
+    return replace(model, **identity, depends_on=[], owns=[], requires_approval=False, planned=False)
+
+
+def _named_worker(run: Run, name: str, slug: str) -> Worker:
     return Worker(
         name=name,
         slug=slug,

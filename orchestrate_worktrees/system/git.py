@@ -33,6 +33,7 @@ class Change(NamedTuple):
 class Merge(NamedTuple):
     tree: str  # with conflict markers where there are conflicts
     conflicts: list[str]
+    stages: list[str]  # the index entries of the conflicts, as `update-index --index-info` reads them
 
 
 @dataclass(frozen=True)
@@ -146,13 +147,14 @@ class Git:
         return self.with_env(**_OUR_IDENTITY)(*arguments, stdin=message + "\n") if code else output.strip()
 
     def merge(self, ours: str, theirs: str) -> Merge:
-        arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+        arguments = ("merge-tree", "--write-tree", "--no-messages", "-z", ours, theirs)
         code, output, error = self.attempt(*arguments)
         if code not in (0, 1) or not output:
             raise self._failure(arguments, error)
-        tree, *paths = filter(None, output.split("\0"))
+        tree, *stages = filter(None, output.split("\0"))
+        paths = list(dict.fromkeys(stage.partition("\t")[2] for stage in stages))
         # A split folder rename is a conflict that belongs to no one file.
-        return Merge(tree, list(dict.fromkeys(paths)) or (["(a renamed folder)"] if code else []))
+        return Merge(tree, paths or (["(a renamed folder)"] if code else []), stages)
 
 
 def raw_changes(fields: list[str]) -> list[Change]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.core.record import Landing, Outcome, Record
 from orchestrate_worktrees.core.status_file import iso_time
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import files
@@ -44,12 +44,14 @@ def _fields(value: Any) -> dict[str, Any]:
 
 def _run(data: dict[str, Any]) -> Run:
     data["workers"] = [Worker(**worker) for worker in data["workers"]]
+    data["defaults"] = Worker(**data["defaults"])
     return Run(**data)
 
 
 def _record(data: dict[str, Any]) -> Record:
     data["outcome"] = data["outcome"] and Outcome(**data["outcome"])
     data["definition"] = data["definition"] and Worker(**data["definition"])
+    data["landings"] = [Landing(**landing) for landing in data["landings"]]
     return Record(**data)
 
 
@@ -62,6 +64,7 @@ class Store:
         self.seeds = self.folder / "seeds"
         self.events = self.folder / "events.jsonl"
         self.session_lock = repository.lock(f"{name}.session")  # held to launch or clean
+        self.merge_lock = repository.lock(f"{name}.merge")
         self.driver_lock = repository.lock(f"{name}.driver")  # held by the one process that starts workers
         self.supervisor_lock = repository.lock(f"{name}.supervisor")  # held to start or retire the supervisor
         self.supervisor_pid = repository.lock(f"{name}.pid")

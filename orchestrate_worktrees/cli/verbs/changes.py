@@ -1,0 +1,91 @@
+"""`diff` and `conflicts`."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from orchestrate_worktrees.cli import console, options, tables
+from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.errors import OrchestrateError, Problem
+from orchestrate_worktrees.operations import changes, sessions
+from orchestrate_worktrees.operations.changes import Work
+from orchestrate_worktrees.operations.work import looking_git
+
+_LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@options.verb
+@options.workers
+@click.option("--stat", is_flag=True, help="Only count the changed lines of each file.")
+@options.session
+@options.as_json
+def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool) -> None:
+    """Show each worker's own changes, committed or not.
+
+    Unchanged seeds and its predecessors' work are left out.
+    """
+    store = sessions.launched(session)
+    with looking_git(store) as git:
+        works = changes.survey(store, sessions.choose(store.run(), names), git)
+        if as_json:
+            console.show_json(
+                [
+                    {"worker": w.worker.slug, **w.summary, "patch": None if stat else w.patch(git)}
+                    for w in works
+                    if not w.error
+                ]
+            )
+        for work in () if as_json else works:
+            if not work.error:
+                console.show(f"# {work.worker.slug}: {tables.diff_size(work.summary)}")
+                for file in work.files if stat else ():
+                    console.show(f"  {tables.file_size(file)}")
+                if not stat:
+                    _show_patch(work.patch(git))
+    _refuse_unread(works)
+
+
+def _show_patch(patch: str) -> None:
+    if not sys.stdout.isatty():
+        # Exact, so that it can be applied.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(os.fsencode(patch))
+        return
+    for line in printable(patch).splitlines():
+        print(line if os.environ.get("NO_COLOR") else click.style(line, fg=_LINE_COLOURS.get(line[:1])))
+
+
+@options.verb
+@options.workers
+@options.session
+@options.as_json
+def conflicts(names: tuple[str, ...], session: str | None, as_json: bool) -> int:
+    """Predict conflicts between workers, and with the target branch.
+
+    This works while they run. Exits with 1 if there are any.
+    """
+    store = sessions.launched(session)
+    run = store.run()
+    wanted = {worker.slug for worker in sessions.choose(run, names)}
+    with looking_git(store) as git:
+        works = changes.survey(store, run.in_order, git)
+        found = [
+            conflict for conflict in changes.conflicts(store, run, works, git) if wanted.intersection(conflict.workers)
+        ]
+    if as_json:
+        console.show_json([vars(conflict) for conflict in found])
+    else:
+        for conflict in found:
+            console.show(tables.conflict_line(vars(conflict)))
+    _refuse_unread(works)
+    if not found and not as_json:
+        console.show("No conflicts.")
+    return 1 if found else 0
+
+
+def _refuse_unread(works: Sequence[Work]) -> None:
+    OrchestrateError.raise_any(
+        [Problem(f"could not read {work.worker.slug}: {work.error}") for work in works if work.error]
+    )

@@ -1,0 +1,93 @@
+"""Run a plan's verify command on a combined result, in a worktree made for the purpose."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrate_worktrees.core import placeholders, text
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.operations.start import variables
+from orchestrate_worktrees.operations.work import publish, repository_git
+from orchestrate_worktrees.system import environment, files, ports, processes, scripts, seeds, worktrees
+from orchestrate_worktrees.system.store import Store
+
+
+def checks_for(run: Run, landing: Sequence[Worker]) -> list[Worker]:
+    """The plan's own verify; failing that, those of the workers that no other in `landing` builds on."""
+    if run.defaults.verify:
+        seeded = (path for worker in (run.defaults, *landing) for path in worker.seed_paths)
+        return [replace(run.defaults, seed_paths=list(dict.fromkeys(seeded)))]
+    built_on = set[str]().union(*(run.ancestors[worker.slug] for worker in landing))
+    return [worker for worker in landing if worker.verify and worker.slug not in built_on]
+
+
+def failure(store: Store, run: Run, checks: Sequence[Worker], commit: str) -> str | None:
+    """Return the end of the output of the first check that fails on `commit`."""
+    if checks:
+        publish(store, commit)
+    for check in checks:
+        check = replace(check, worktree=run.defaults.worktree, folder=run.defaults.folder)
+        port = ports.reserve(store.repository)
+        try:
+            _check_out(store, run, check, commit)
+            if not all(_passes(store, run, check, command, port) for command in (check.setup, check.verify) if command):
+                return text.last_lines(text.from_terminal(files.tail(check.log_file)))
+        finally:
+            tidy(store, run)
+            ports.release(store.repository, port)
+    return None
+
+
+def tidy(store: Store, run: Run) -> None:
+    """Remove what a check left, even one whose merge was killed. Its worktree never holds work."""
+    if (claim := store.folder / "checking").exists():
+        processes.end_all(run.defaults.trace_id)
+        worktrees.remove(store.repository, Path(run.defaults.worktree))
+        claim.unlink()
+
+
+def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
+    tidy(store, run)
+    path = Path(check.worktree)
+    if not worktrees.is_vacant(path):
+        raise worktrees.foreign_folder(path)
+    (store.folder / "checking").touch()
+    git = repository_git(store).with_env(**{environment.LAUNCH_MARK: run.defaults.trace_id})
+    worktrees.register(store.repository, git, path, "--detach", commit)
+    worktrees.populate(store.repository, git.at(path), commit)
+    seeds.plant(store, run, check.seed_paths, path, git.changed_paths(run.base, commit))
+    coordination.make_folder(store, run, check)
+    files.write(check.log_file, "")
+
+
+def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> bool:
+    values = placeholders.values_for(run, check, port)
+    script = store.folder / "check.sh"
+    files.write(script, placeholders.render(command, values) + "\n")
+    env = environment.of_caller() | variables(check, values)
+    env |= {environment.LAUNCH_MARK: run.defaults.trace_id, "PWD": check.worktree}
+    with open(check.log_file, "ab", buffering=0) as log:
+        process = subprocess.Popen(
+            [*scripts.shell(), script],
+            cwd=check.worktree,
+            env=env,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            code = process.wait(check.timeout)
+            verdict = f"exited with code {code}"
+        except subprocess.TimeoutExpired:
+            code, verdict = 1, f"timed out after {check.timeout:g} seconds"
+        finally:
+            if process.poll() is None:
+                processes.end_all(run.defaults.trace_id, [process.pid])
+                process.wait()
+        if code:
+            log.write(os.fsencode(f"{scripts.BANNER} `{command}` {verdict}\n"))
+    return code == 0

@@ -1,0 +1,173 @@
+"""Land completed work: build the merge aside, verify it, and only then move the target."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.errors import OrchestrateError, UsageError
+from orchestrate_worktrees.operations import checking, resolving, saving, target
+from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.stacking import LANDS, Candidate, Stack, Verdict, stack
+from orchestrate_worktrees.operations.target import Move
+from orchestrate_worktrees.operations.work import Workspace, looking_git, publish, repository_git, session_git
+from orchestrate_worktrees.system import files, seeds
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.store import Store
+
+
+@dataclass(frozen=True)
+class Options:
+    into: str | None = None
+    squash: bool = False
+    dry_run: bool = False
+    resolve: bool = False
+    launcher_command: str | None = None  # for the workers that resolve
+    progress: Callable[[str], None] = lambda message: None
+
+
+@dataclass
+class Merged:
+    branch: str
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    move: Move | None = None
+    backups: list[Path] = field(default_factory=list)  # where the files that the work superseded are kept
+    verified: bool = False
+    refusal: OrchestrateError | None = None  # what ended it early, after some work had landed
+
+
+def merge(store: Store, slugs: Sequence[str], options: Options) -> Merged:
+    """Land these workers and those that they depend on; with no slugs, all."""
+    merged = Merged(_branch(store, options.into))
+    with files.locked(store.merge_lock):
+        tried: set[str] = set()
+        try:
+            while True:
+                candidates = _round(store, slugs, options, merged)
+                stuck = [
+                    c
+                    for c in candidates
+                    if merged.verdicts[c.worker.slug].outcome == "conflict" and c.worker.slug not in tried
+                ]
+                if not (options.resolve and stuck) or options.dry_run:
+                    break
+                slug = stuck[0].worker.slug
+                tried.add(slug)
+                tip = _onto(store, store.run(), merged.branch)[1]
+                resolving.resolve(
+                    store, stuck[0], tip, merged.verdicts[slug].files, options.launcher_command, options.progress
+                )
+        except OrchestrateError as error:
+            if merged.move is None:
+                raise
+            merged.refusal = error
+    return merged
+
+
+def _branch(store: Store, into: str | None) -> str:
+    run = store.run()
+    branch = into or run.target
+    if branch is None:
+        raise UsageError(
+            "the session started from a detached HEAD, so it has no branch to land on", "name one with --into"
+        )
+    if branch.startswith("-") or repository_git(store).attempt("check-ref-format", f"refs/heads/{branch}")[0]:
+        raise UsageError(f'"{branch}" is not a valid branch name')
+    if any(worker.branch == branch for worker in run.workers):
+        raise UsageError(f"{branch} is a worker's branch", "land on a branch of your own")
+    return branch
+
+
+def _onto(store: Store, run: Run, branch: str) -> tuple[str | None, str]:
+    """The branch's tip, and the commit to build on: a new branch starts where the session did."""
+    tip = repository_git(store).resolve(f"refs/heads/{branch}")
+    return tip, tip or run.base
+
+
+def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged) -> list[Candidate]:
+    with ExitStack() as scope:
+        git = scope.enter_context(looking_git(store)) if options.dry_run else session_git(store)
+        run = store.run()
+        candidates = _candidates(store, slugs, git, options.dry_run)
+        old, onto = _onto(store, run, merged.branch)
+
+        def plan_move(built: Stack) -> Move:
+            seeded = {path for worker in built.landed for path in store.record(worker.slug).seeded}
+            return target.plan_move(git, merged.branch, old, built.head, seeds.original(store, seeded))
+
+        def check(landing: Sequence[Worker], commit: str) -> str | None:
+            if checks := checking.checks_for(run, landing):
+                options.progress(f"Verifying {merged.branch} with {listed(worker.slug for worker in landing)}…")
+            merged.verified = bool(checks)
+            return checking.failure(store, run, checks, commit)
+
+        built = stack(store, run, git, onto, candidates, options.squash)
+        if built.landed:
+            plan_move(built)  # refuse now, rather than after a long verify
+        # Usually all of it passes together. Only if not is each worker checked in turn.
+        if built.landed and not options.dry_run and (output := check(built.landed, built.head)) is not None:
+            whole = len(built.landed)
+            built = stack(
+                store,
+                run,
+                git,
+                onto,
+                candidates,
+                options.squash,
+                lambda landing, commit: output if len(landing) == whole else check(landing, commit),
+            )
+        if built.landed and not options.dry_run:
+            _land(store, built, plan_move(built), merged)
+    for slug, verdict in built.verdicts.items():
+        if slug not in merged.verdicts or merged.verdicts[slug].outcome not in LANDS:
+            merged.verdicts[slug] = verdict
+    return candidates
+
+
+def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> list[Candidate]:
+    seen = observe(store)
+    run = seen.run
+    wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
+    results = {}
+    for worker in run.in_order:
+        if seen.statuses[worker.slug].state == "completed" and (not slugs or worker.slug in wanted or worker.resolves):
+            results[worker.slug] = _result(store, worker, git, dry_run)
+    candidates = []
+    for worker in run.in_order:
+        if not worker.resolves and (not slugs or worker.slug in wanted):
+            commit = results.get(worker.slug)
+            resolvers = (other for other in reversed(run.workers) if commit and other.resolves[1:] == [commit])
+            resolution = next(((other, result) for other in resolvers if (result := results.get(other.slug))), None)
+            state = seen.statuses[worker.slug].state
+            candidates.append(Candidate(worker, store.record(worker.slug), commit, state, resolution))
+    return candidates
+
+
+def _result(store: Store, worker: Worker, git: Git, dry_run: bool) -> str | None:
+    """Its result, with whatever has been done in its worktree since it completed."""
+    with store.lock_worker(worker.slug):
+        record = store.record(worker.slug)
+        if record.phase != "ended":
+            return None
+        space = Workspace(store, worker, record, git)
+        if dry_run or not space.exists:
+            return space.current()
+        space.refuse_unresolved()
+        return store.save_record(worker.slug, replace(record, result=space.record_result())).result
+
+
+def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:
+    publish(store, built.head)
+    # Noted first: a landing counts only once its commit is on a branch.
+    for slug, landing in built.landings.items():
+        with store.lock_worker(slug):
+            record = store.record(slug)
+            store.save_record(slug, replace(record, landings=[*record.landings, landing]))
+    backup = saving.new_archive(store) / "before-merge.d"
+    target.move(repository_git(store), move, backup)
+    merged.move = replace(move, old=merged.move.old) if merged.move else move
+    merged.backups += [backup] if backup.exists() else []
+    for worker in built.landed:
+        store.log_event("landed", worker, f"{move.branch} at {move.new}")

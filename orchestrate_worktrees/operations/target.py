@@ -1,0 +1,115 @@
+"""Move the target branch, and with it the checkout that has it, without harming uncommitted edits."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.paths import is_under, parents
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.system import copying, files, worktrees
+from orchestrate_worktrees.system.git import Git
+
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+@dataclass(frozen=True)
+class Move:
+    branch: str
+    old: str | None  # None when the branch is new
+    new: str
+    checkout: Path | None = None
+    displaced: list[str] = field(default_factory=list)  # uncommitted files that the work supersedes
+
+    @property
+    def undo(self) -> str:
+        if self.checkout and self.old:
+            return shlex.join(["git", "-C", str(self.checkout), "reset", "--keep", self.old])
+        return shlex.join(["git", "branch", *(["-f", self.branch, self.old] if self.old else ["-D", self.branch])])
+
+
+def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path]) -> Move:
+    """Refuse unless the move is safe. `seeds` has the captured copy of each file that the work was seeded with."""
+    if git.resolve(f"refs/heads/{branch}") != old:
+        raise OrchestrateError(
+            f"{branch} moved while the merge was being checked, so nothing landed", "run merge again"
+        )
+    checkouts = {path: name for path, name in worktrees.checkouts(git).items() if path.is_dir()}
+    for folder, name in checkouts.items():
+        _refuse_unfinished(folder, name, branch)
+    checkout = next((path for path, name in checkouts.items() if name == branch), None)
+    if checkout is None or old is None:
+        return Move(branch, old, new)
+    local = git.at(checkout)
+    changed = {change.path: change.new for change in git.changes(old, new)}
+    above = {parent for path in changed for parent in parents(path)}
+    how = ("--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--ignore-submodules=all")
+    displaced, in_the_way = [], []
+    for entry in local.entries("status", *how):
+        code, path = entry[:2], entry[3:]
+        if path.endswith("/"):
+            in_the_way += [
+                inner
+                for inner in changed
+                if (inner + "/").startswith(path) and not worktrees.is_vacant(checkout / inner)
+            ]
+        elif (
+            path in changed and (" " in code or code == "??") and _is_spare(local, path, changed[path], seeds.get(path))
+        ):
+            displaced.append(path)
+        elif path in above or is_under(path, changed):
+            in_the_way.append(path)
+    if in_the_way:
+        raise OrchestrateError(
+            f"uncommitted changes in {checkout} are in the way, so nothing landed: {listed(in_the_way)}",
+            "commit or stash them (`git stash -u`) and merge again, or land on another branch with --into",
+        )
+    return Move(branch, old, new, checkout, displaced)
+
+
+def _refuse_unfinished(checkout: Path, checked_out: str | None, branch: str) -> None:
+    folder = worktrees.git_folder(checkout) or checkout / ".git"
+    rebasing = (files.read(folder / name / "head-name").strip() for name in ("rebase-merge", "rebase-apply"))
+    if (checked_out == branch or f"refs/heads/{branch}" in rebasing) and any(
+        (folder / name).exists() for name in _UNFINISHED
+    ):
+        raise OrchestrateError(
+            f"{checkout} is in the middle of a merge, rebase or cherry-pick", "finish or abort that first"
+        )
+
+
+def _is_spare(git: Git, path: str, incoming: str, seed: Path | None) -> bool:
+    """Whether the file is still what the worker was given, or already what is landing."""
+    file = git.folder / path
+    if worktrees.is_vacant(file):
+        return incoming.startswith("000000")
+    if seed and copying.same_file(file, seed):
+        return True
+    return file.is_file() and not file.is_symlink() and incoming.endswith(git("hash-object", "--", path))
+
+
+def move(git: Git, planned: Move, backup: Path) -> None:
+    """Displaced files are first copied to `backup`."""
+    if planned.checkout is None:
+        git.with_hooks()(
+            "update-ref", "-m", "orchestrate: merge", f"refs/heads/{planned.branch}", planned.new, planned.old or ""
+        )
+        return
+    local = git.at(planned.checkout)
+    present = [path for path in planned.displaced if not worktrees.is_vacant(planned.checkout / path)]
+    for path in present:
+        copying.copy_into(planned.checkout, backup, path)
+    listing = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    try:
+        if present:
+            local("restore", "--source", planned.new, "--staged", "--worktree", *listing, stdin="\0".join(present))
+        plain = ("-c", "merge.autoStash=false", "-c", f"branch.{planned.branch}.mergeOptions=")
+        how = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-verify-signatures")
+        local.with_hooks().with_env(GIT_REFLOG_ACTION="orchestrate: merge")(*plain, "merge", *how, planned.new)
+    except OrchestrateError:
+        if present:
+            local.attempt("reset", "--quiet", *listing, stdin="\0".join(present))
+        for path in present:
+            copying.copy_into(backup, planned.checkout, path)
+        raise
