@@ -31,10 +31,31 @@ def _enter(store: Store, slug: str, launch: str, stage: str) -> None:
     sys.exit(0 if enter(store, slug, int(launch), stage) else 1)
 
 
+def _agent(store: Store, slug: str) -> None:
+    from orchestrate_worktrees.operations.agent import run_agent
+
+    sys.exit(run_agent(store, slug, console.show))
+
+
+def _ask(store: Store, slug: str) -> None:
+    from orchestrate_worktrees.operations.agent_asks import ask
+
+    print(ask(store, slug, sys.stdin.read()))
+
+
+_JOBS: dict[str, Callable[..., None]] = {
+    "supervise": _supervise,
+    "revive": _revive,
+    "enter": _enter,
+    "agent": _agent,
+    "ask": _ask,
+}
+
+
 def _main(job: str, root: str, common: str, session: str, *arguments: str) -> None:
-    forget_redirects()
-    jobs: dict[str, Callable[..., None]] = {"supervise": _supervise, "revive": _revive, "enter": _enter}
-    jobs[job](Store(Repository(Path(root), Path(common)), session), *arguments)
+    if job != "agent":  # its CLI inherits the worker's git settings
+        forget_redirects()
+    _JOBS[job](Store(Repository(Path(root), Path(common)), session), *arguments)
 
 
 if __name__ == "__main__":

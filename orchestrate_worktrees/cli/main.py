@@ -13,6 +13,7 @@ _VERBS = {
     "wait": "wait",
     "logs": "terminal",
     "attach": "terminal",
+    "send": "control",
     "stop": "control",
     "retry": "control",
     "approve": "control",

@@ -64,11 +64,26 @@ def moment(iso: str) -> float:
 
 def headline(snapshot: dict[str, Any]) -> str:
     session, states = snapshot["session"], tally(worker["state"] for worker in snapshot["workers"])
-    return f"{session['id']}: {session['state']}" + (f" ({states})" if states else "")
+    used = usage_text(snapshot["aggregates"]["usage"])
+    return f"{session['id']}: {session['state']}" + (f" ({states})" if states else "") + (f"; {used}" if used else "")
+
+
+def usage_text(usage: dict[str, Any]) -> str:
+    """Empty when nothing is known."""
+    tokens = (usage["inputTokens"] or 0) + (usage["outputTokens"] or 0)
+    size = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k" if tokens >= 1e4 else str(tokens)
+    parts = [f"{size} tokens" if tokens else "", "" if usage["costUsd"] is None else dollars(usage["costUsd"])]
+    return ", ".join(filter(None, parts))
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
 
 
 def show_workers(snapshot: dict[str, Any]) -> None:
     print(printable(headline(snapshot)))
+    if reason := snapshot["session"]["reason"]:
+        print(reason)
     workers = snapshot["workers"]
     if workers:
         rows = [(w["id"], w["state"], elapsed(w["runtime"], w["state"]), _details(w)) for w in workers]

@@ -62,6 +62,18 @@ def empty_handoff(worker: Worker) -> str:
     return f"# Handoff: {one_line(worker.name)}\n\n"
 
 
+def follow_up(message: str) -> str:
+    return f"{message}\n\nEnd again with your whole handoff, in the same sections, brought up to date."
+
+
+def addressed(run: Run, worker: Worker, answer: str) -> str:
+    """An agent's final answer as handoff.md. Between roles it opens by saying from whom to whom."""
+    readers = [other.slug for other in run.workers if worker.slug in other.depends_on]
+    if worker.role and readers and not answer.startswith("## HANDOFF:"):
+        return f"## HANDOFF: {worker.slug} -> {', '.join(readers)}\n\n{answer}\n"
+    return answer + "\n"
+
+
 def section(brief: str, title: str) -> str:
     """Read a section back from a task.md. An objective may hold headings of its own."""
     end = "Completion" if title == "Objective" and "\n## Completion" in brief else ""
@@ -96,15 +108,28 @@ def passed_on(earlier: Predecessor, to: str) -> str:
 
 
 def _completion(worker: Worker) -> str:
-    parts = ["## Completion", "You need not commit: what you leave in the worktree is committed for you."]
-    if worker.seed_paths:
-        parts.append("Seeded files are context. They become part of your work only if you change them.")
+    parts = ["## Completion"]
+    if worker.permissions == "read-only":
+        parts.append("You are read-only: change no file.")
+    else:
+        parts.append("You need not commit: what you leave in the worktree is committed for you.")
+        if worker.seed_paths:
+            parts.append("Seeded files are context. They become part of your work only if you change them.")
+    if worker.harness and worker.mode == "headless" and worker.permissions == "edit":
+        allowed = listed((f"`{command}`" for command in (worker.verify, *worker.allow_commands) if command), 100)
+        parts.append(
+            "Nobody is there to answer questions or grant permissions. If something is denied, go on without it "
+            "and say so." + (f" You may always run: {allowed}." if allowed else "")
+        )
     if worker.owns:
         parts.append(f"Change only these paths: {listed((f'`{glob}`' for glob in worker.owns), 100)}.")
     if worker.verify:
         parts.append(f"Your work counts as complete only if this passes afterwards: `{worker.verify}`")
-    parts.append(
-        f"End with a handoff in Markdown. Write it to `{worker.handoff_file}`, or give it as your final "
-        "response if your launcher saves that. Use these sections:"
-    )
+    if worker.harness:
+        parts.append("Your final message is your handoff, and is saved for you. Give it these sections:")
+    else:
+        parts.append(
+            f"End with a handoff in Markdown. Write it to `{worker.handoff_file}`, or give it as your final "
+            "response if your launcher saves that. Use these sections:"
+        )
     return "\n\n".join([*parts, _SECTIONS_WANTED])

@@ -59,6 +59,11 @@ def parse(text: str) -> Handoff:
     return Handoff({name: [] if items == ["Pending"] else items[:MAX_ITEMS] for name, items in found.items()}, verdict)
 
 
+def has_sections(text: str) -> bool:
+    """Whether a message is a handoff, rather than a remark or a question."""
+    return any(part.name in ("summary", "verdict") and _items(part.lines) for part in _split(text))
+
+
 def _split(text: str) -> list[_Section]:
     """The first section is the text before any known heading."""
     sections = [_Section(None, 0)]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from orchestrate_worktrees.core.agents import Mode, Permissions
+
 
 @dataclass(frozen=True)
 class Worker:
@@ -14,6 +16,15 @@ class Worker:
     folder: str
     trace_id: str = field(default="", compare=False)
     command: str | None = None
+    harness: str | None = None  # set when `command` is not
+    model: str | None = None
+    mode: Mode = "headless"
+    permissions: Permissions = "edit"
+    allow_commands: list[str] = field(default_factory=list)
+    harness_args: list[str] = field(default_factory=list)
+    role: str | None = None
+    role_prompt: str | None = None
+    tools: list[str] | None = None
     seed_paths: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     setup: str | None = None
@@ -42,6 +53,10 @@ class Worker:
     def log_file(self) -> str:
         return f"{self.folder}/output.log"
 
+    @property
+    def events_file(self) -> str:
+        return f"{self.folder}/harness.jsonl"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -58,6 +73,7 @@ class Run:
     plan_file: str | None = None
     description: str | None = None
     max_parallel: int | None = None
+    budget_usd: float | None = None
     seeds: dict[str, list[str]] = field(default_factory=dict)  # each entry of seedPaths, and what it matched
     # The plan's top-level settings. Merges are checked as this worker.
     defaults: Worker = field(default_factory=lambda: Worker("", "", "", "", "", ""))

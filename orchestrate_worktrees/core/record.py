@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from orchestrate_worktrees.core.agents import FailureKind
 from orchestrate_worktrees.core.model import Worker
 
 State = Literal[
     "not started", "queued", "running", "waiting", "completed", "failed", "skipped", "stopped", "interrupted"
 ]
 Stage = Literal["prepare", "setup", "work", "verify", "commit"]
-Cause = Literal["launch", "resume", "retry"]
+Cause = Literal["launch", "resume", "retry", "follow-up"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Outcome:
     state: State
     reason: str
     exit_code: int | None = None
+    kind: FailureKind = "other"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Record:
     cause: Cause = "launch"
     note: str = ""  # for the next brief
     failures: int = 0
+    throttles: int = 0  # rate limits met, which do not count against `retries`
+    throttled: bool = False  # it is waiting out the last of them
 
     # The latest start of its pane.
     launch: int = 0
@@ -76,6 +80,7 @@ class Record:
             note=note,
             outcome=None,
             not_before=0,
+            throttled=False,
             finished_at=None,
             work_done=self.work_done and cause == "resume",
         )

@@ -9,6 +9,7 @@ from orchestrate_worktrees.core.state import DECLARATION_GRACE, Evidence, Status
 
 Action = Literal["start", "settle"]
 MAX_BACKOFF = 60
+MAX_THROTTLE_BACKOFF = 300
 
 
 def decide(
@@ -41,6 +42,11 @@ def next_deadline(records: Mapping[str, Record], evidence: Mapping[str, Evidence
         elif record.phase == "started":
             moments += [deadline(record), evidence[slug].declared_at + DECLARATION_GRACE]
     return min((moment for moment in moments if moment and moment > now), default=None)
+
+
+def throttle_backoff(throttles: int, chance: float) -> float:
+    """`chance`, from 0 to 1, keeps workers that were refused together from returning together."""
+    return float(min(2 * 3 ** (throttles - 1), MAX_THROTTLE_BACKOFF)) * (1 + chance / 2)
 
 
 def backoff(failures: int) -> float:

@@ -3,14 +3,16 @@
 import signal
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from orchestrate_worktrees.core.agents import AGENTS, Report, total
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome, Record, State
 
 DECLARATION_GRACE = 5
 STALE_AFTER = 300
+MAX_THROTTLES = 6
 LIVE: tuple[State, ...] = ("queued", "running", "waiting")
 UNSUCCESSFUL: tuple[State, ...] = ("failed", "skipped", "stopped", "interrupted")
 
@@ -30,6 +32,9 @@ class Evidence:
     declared: State | None = None
     declared_at: float = 0
     active_at: float | None = None
+    report: Report = field(default_factory=Report)  # an agent's, from whichever launch
+    agent: Report | None = None  # the same, when it is from this launch
+    questions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Status:
     reason: str
     exit_code: int | None = None
     can_start: bool = False
+    over_budget: bool = False
 
 
 def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
@@ -46,6 +52,11 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
         return record.outcome
     subject, code = _SUBJECT.get(record.stage, "Its command"), evidence.exit_code
     declared = evidence.declared if record.stage == "work" else None
+    agent = evidence.agent if record.stage == "work" else None
+    if code and agent and agent.failure:
+        return Outcome("failed", agent.failure, code, agent.failure_kind)
+    if agent and (code == 0 or (agent.done and code is None)):
+        return Outcome("completed", f"{AGENTS[agent.harness].title} finished and gave its handoff.", code)
     if code:
         return Outcome("failed", f"{subject} {_describe_exit(code)}.", code)
     if declared and (code == 0 or (evidence.alive and now >= evidence.declared_at + DECLARATION_GRACE)):
@@ -78,7 +89,31 @@ def _describe_exit(code: int) -> str:
 
 def will_retry(worker: Worker, record: Record, outcome: Outcome) -> bool:
     ran = record.stage in ("setup", "work", "verify")
-    return outcome.state == "failed" and ran and record.failures < worker.retries
+    if outcome.kind == "rate limit":
+        return record.throttles < MAX_THROTTLES
+    return outcome.state == "failed" and outcome.kind == "other" and ran and record.failures < worker.retries
+
+
+def budget_reached(run: Run, evidence: Mapping[str, Evidence]) -> str | None:
+    spent = total(seen.report.usage for seen in evidence.values()).cost or 0
+    if run.budget_usd is None or spent < run.budget_usd:
+        return None
+    return (
+        f"The reported cost, ${spent:.4g}, has reached the budget of ${run.budget_usd:g}; raise budgetUsd and resume."
+    )
+
+
+def _rate_limited(
+    run: Run, records: Mapping[str, Record], evidence: Mapping[str, Evidence], now: float
+) -> set[str | None]:
+    """The harnesses whose provider is pushing back."""
+
+    def is_limited(record: Record, agent: Report | None) -> bool:
+        if record.phase == "pending":
+            return record.throttled and now < record.not_before
+        return agent is not None and (agent.throttled or (agent.failure_kind == "rate limit" and not agent.idle))
+
+    return {w.harness for w in run.workers if w.harness and is_limited(records[w.slug], evidence[w.slug].agent)}
 
 
 def statuses(
@@ -86,10 +121,17 @@ def statuses(
 ) -> dict[str, Status]:
     """`supervised` says whether anything is left that would act on the session."""
     found: dict[str, Status] = {}
+    spent, limited = budget_reached(run, evidence), _rate_limited(run, records, evidence, now)
     for worker in run.in_order:
         record = records[worker.slug]
         if record.phase == "pending":
             status = _pending(worker, record, found, now)
+            if spent and status.state != "skipped":
+                status = Status("not started", spent, over_budget=True)
+            elif status.can_start and worker.harness in limited:
+                status = Status(
+                    "queued", f"New starts of {worker.harness} wait, because another worker met a rate limit."
+                )
         elif record.phase == "started":
             status = _started(worker, record, evidence[worker.slug], supervised, now)
         else:
@@ -114,6 +156,11 @@ def _pending(worker: Worker, record: Record, earlier: Mapping[str, Status], now:
         return Status("queued", f"It starts after {listed(unfinished)}.")
     if worker.requires_approval and not record.approved:
         return Status("waiting", f"It needs approval to start: orchestrate approve {worker.slug}.")
+    if now < record.not_before and record.throttled:
+        return Status(
+            "queued",
+            f"It met a rate limit or overload; retry {record.throttles} of {MAX_THROTTLES} follows after a pause.",
+        )
     if now < record.not_before:
         return Status("queued", f"Attempt {record.attempt} failed; the next follows after a pause.")
     return Status("queued", "It starts as soon as it has a free slot and its worktree.", can_start=True)
@@ -124,6 +171,8 @@ def _started(worker: Worker, record: Record, evidence: Evidence, supervised: boo
     if outcome is None:
         if not evidence.begun:
             return Status("queued", "Its pane is starting.")
+        if evidence.agent and record.stage == "work":
+            return _of_agent(evidence.agent, evidence.questions)
         return Status("running", _DOING.get(record.stage, "Its command is running."))
     if outcome.state == "completed":
         if supervised:
@@ -134,6 +183,13 @@ def _started(worker: Worker, record: Record, evidence: Evidence, supervised: boo
     if will_retry(worker, record, outcome):
         return Status("queued", f"{outcome.reason} It will be retried.", outcome.exit_code)
     return _ended(outcome)
+
+
+def _of_agent(agent: Report, questions: tuple[str, ...]) -> Status:
+    if waiting := next(iter(questions), agent.idle):
+        return Status("waiting", waiting)
+    doing = "is waiting out a rate limit or overload" if agent.throttled else "is working"
+    return Status("running", f"{AGENTS[agent.harness].title} {doing}.")
 
 
 def health(state: str, active_at: float | None, now: float) -> str:

@@ -1,5 +1,6 @@
 """Record how an attempt ended: commit its result, or queue the next."""
 
+import random
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -31,16 +32,24 @@ def conclude(
             record = replace(record, policy_events=policy.events(store, ran, record, outcome))
     with suppress(OSError):  # the record is what counts, and the worker may have put anything in this file's place
         coordination.write_status(store, run, worker, outcome.state, outcome.reason)
-        coordination.cap_log(worker.log_file)
+        coordination.cap_logs(worker)
     if record.phase == "started" and state.will_retry(worker, record, outcome):
-        failures = record.failures + 1
-        record = record.requeued("retry", failure_note(worker, record, outcome))
-        record = replace(record, failures=failures, not_before=time.time() + schedule.backoff(failures))
+        record = _next_attempt(worker, record, outcome)
     else:
         record = record.ended(outcome, ended_at or time.time())
     store.save_record(worker.slug, record)
     store.log_event(outcome.state, worker, outcome.reason)
     return record
+
+
+def _next_attempt(worker: Worker, record: Record, outcome: Outcome) -> Record:
+    if outcome.kind == "rate limit":
+        pause = schedule.throttle_backoff(record.throttles + 1, random.random())
+        record = replace(record.requeued(record.cause, record.note), throttles=record.throttles + 1, throttled=True)
+    else:
+        pause = schedule.backoff(record.failures + 1)
+        record = replace(record.requeued("retry", failure_note(worker, record, outcome)), failures=record.failures + 1)
+    return replace(record, not_before=time.time() + pause)
 
 
 def _account_for_work(store: Store, worker: Worker, record: Record, outcome: Outcome) -> Record:

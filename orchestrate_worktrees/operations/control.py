@@ -55,7 +55,9 @@ def retry(store: Store, worker: Worker, message: str = "") -> None:
             hint = "stop it first" if record.phase == "started" else status.reason
             raise OrchestrateError(f"{worker.slug} is {status.state}, so there is nothing to retry", hint)
         notes = [_what_happened(worker, record, record.outcome), message and f"A note from the operator:\n\n{message}"]
-        store.save_record(worker.slug, replace(record.requeued("retry", "\n\n".join(filter(None, notes))), failures=0))
+        store.save_record(
+            worker.slug, replace(record.requeued("retry", "\n\n".join(filter(None, notes))), failures=0, throttles=0)
+        )
     for dependent in run.dependents(worker.slug):
         with store.lock_worker(dependent.slug):
             record = store.record(dependent.slug)
@@ -78,8 +80,8 @@ def _what_happened(worker: Worker, record: Record, outcome: Outcome) -> str:
     return failure_note(worker, record, outcome)
 
 
-def answer(store: Store, worker: Worker, approved: bool) -> None:
-    """Approve or deny what a worker waits for. A gate may be answered before its turn comes."""
+def answer_gate(store: Store, worker: Worker, approved: bool) -> None:
+    """A gate may be answered before its turn comes."""
     run = store.run()
     with store.lock_worker(worker.slug):
         record = store.record(worker.slug)

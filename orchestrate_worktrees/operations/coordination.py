@@ -66,7 +66,12 @@ def shelve_handoff(worker: Worker, attempt: int) -> str | None:
     return shelved
 
 
-def cap_log(path: str) -> None:
+def cap_logs(worker: Worker) -> None:
+    for path in (worker.log_file, worker.events_file) if worker.harness else (worker.log_file,):
+        _cap(path)
+
+
+def _cap(path: str) -> None:
     """Cut in place, because the writer keeps the file open and appends."""
     if os.path.isfile(path) and os.path.getsize(path) > MAX_LOG_BYTES:
         with open(path, "r+b") as log:

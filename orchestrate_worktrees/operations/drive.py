@@ -85,7 +85,7 @@ class Driver:
         for worker in seen.run.workers:
             record, evidence = seen.records[worker.slug], seen.evidence[worker.slug]
             if record.phase == "started" and worker.slug not in self.busy:
-                coordination.cap_log(worker.log_file)
+                coordination.cap_logs(worker)
                 pane = seen.panes.get(worker.slug)
                 if not pane or not processes.exists(pane.pid):
                     return True

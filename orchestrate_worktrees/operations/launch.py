@@ -103,7 +103,12 @@ def _requeue(store: Store, run: Run) -> None:
                 continue
             state = record.outcome.state
             if state in ("interrupted", "stopped") or (state == "failed" and record.stage in ("prepare", "commit")):
-                store.save_record(worker.slug, record.requeued("resume", _RESUME_NOTE if record.attempt else ""))
+                store.save_record(worker.slug, record.requeued("resume", _resume_note(record)))
+
+
+def _resume_note(record: Record) -> str:
+    """What the attempt that was cut short had been told still holds."""
+    return f"{record.note.removesuffix(_RESUME_NOTE)}\n\n{_RESUME_NOTE}".strip() if record.attempt else record.note
 
 
 def _start_all(prepared: Prepared, driving: bool, listener: Listener) -> Launched:

@@ -4,8 +4,10 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrate_worktrees.core import state, status_file
+from orchestrate_worktrees.core.agents import Report
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.state import Evidence, Status
@@ -32,7 +34,8 @@ class Observation:
 
     def is_unfinished(self, slug: str) -> bool:
         record = self.records[slug]
-        return record.phase == "started" or (record.phase == "pending" and self.statuses[slug].state != "skipped")
+        held = self.statuses[slug].state == "skipped" or self.statuses[slug].over_budget
+        return record.phase == "started" or (record.phase == "pending" and not held)
 
 
 def observe(store: Store) -> Observation:
@@ -72,14 +75,17 @@ def list_panes(store: Store) -> list[Pane]:
 
 def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, Pane]) -> Evidence:
     if record.phase != "started":
-        return Evidence(active_at=record.finished_at)
+        return Evidence(active_at=record.finished_at, report=_report(store, record))
     folder = store.launch_folder(worker.slug, record.launch)
     if not os.path.exists(f"{folder}/begun"):
-        return Evidence(active_at=record.started_at)
+        return Evidence(active_at=record.started_at, report=_report(store, record))
     pane = by_tag.get(panes.launch_tag(worker, record.launch))
     alive = (pane is not None and not pane.dead) or leader(store, worker.slug, record.launch) is not None
     # After `alive`, so that an exit cannot fall between the two.
     code = files.read_number(f"{folder}/exit")
+    report = _report(store, record)
+    agent = report if report.launch == record.launch else None
+    asked = map(files.read, open_questions(store, worker.slug, record.launch)) if agent else ()
     declared_at = files.modified_at(worker.status_file)
     activity = (
         record.started_at,
@@ -96,7 +102,23 @@ def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, 
         declared=status_file.declaration(files.read(worker.status_file, head=16_000, tail=16_000)),
         declared_at=declared_at or 0,
         active_at=max(filter(None, activity), default=None),
+        agent=agent,
+        questions=tuple(filter(None, (*asked, agent.asking if agent else None))),
+        report=report,
     )
+
+
+def _report(store: Store, record: Record) -> Report:
+    return store.report(record.definition.slug) if record.definition and record.definition.harness else Report()
+
+
+def open_questions(store: Store, slug: str, launch: int) -> list[Path]:
+    """The permission requests that a headless agent is held at, oldest first."""
+    asked = Path(store.launch_folder(slug, launch)).glob("*.ask")
+    unanswered = (
+        path for path in asked if not path.with_suffix(".answer").exists() and processes.exists(int(path.stem))
+    )
+    return sorted(unanswered, key=lambda path: files.modified_at(path) or 0)
 
 
 def leader(store: Store, slug: str, launch: int) -> int | None:

@@ -31,7 +31,21 @@ def preview(prepared: Prepared) -> dict[str, Any]:
 
 
 def _launch_command(run: Run, worker: Worker) -> str:
+    if worker.harness:
+        return _harness_command(run, worker)
     return placeholders.render(worker.command or "", placeholders.values_for(run, worker))
+
+
+def _harness_command(run: Run, worker: Worker) -> str:
+    from orchestrate_worktrees import harnesses
+    from orchestrate_worktrees.harnesses.common import Request
+
+    places = (worker.worktree, run.repo_root, run.coordination_dir, "<private folder>")
+    request = Request(f"<{worker.task_file}>", *places, {}, worker.permissions, worker.model, worker.harness_args)
+    harness = harnesses.load(worker.harness or "")
+    if worker.mode == "interactive":
+        return shlex.join(harness.interactive(request)[0].argv)
+    return f"{shlex.join(harness.headless(request)[0].argv)} < {shlex.quote(worker.task_file)}"
 
 
 def _worker(run: Run, worker: Worker) -> dict[str, Any]:
@@ -43,6 +57,7 @@ def _worker(run: Run, worker: Worker) -> dict[str, Any]:
         "taskFilePath": worker.task_file,
         "handoffFilePath": worker.handoff_file,
         "launchCommand": _launch_command(run, worker),
+        "harness": worker.harness,
         "dependsOn": worker.depends_on,
     }
 

@@ -41,9 +41,11 @@ def resolve(
 
 def _new_worker(run: Run, stuck: Worker, command: str | None) -> Worker:
     names = (f"resolve-{stuck.slug}" + ("" if number == 1 else f"-{number}") for number in count(1))
-    model = run.defaults if run.defaults.command else stuck
+    model = run.defaults if run.defaults.command or (run.defaults.harness and not stuck.harness) else stuck
     worker = derived_worker(run, model, next(name for name in names if name not in run.by_slug))
-    return replace(worker, command=command or worker.command, seed_paths=stuck.seed_paths)
+    if command:
+        worker = replace(worker, command=command, harness=None)
+    return replace(worker, seed_paths=stuck.seed_paths, role=None, role_prompt=None, tools=None)
 
 
 def _task(store: Store, run: Run, stuck: Candidate, tip: str, conflicts: list[str]) -> str:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from orchestrate_worktrees.core import state
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.core.state import Evidence
 from orchestrate_worktrees.operations import leftovers
 from orchestrate_worktrees.operations.conclude import conclude
 from orchestrate_worktrees.operations.observe import evidence_of, list_panes
@@ -38,7 +39,7 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
         if evidence.alive or outcome.state == "failed":
             _await_last_output(worker)
         leftovers.end_children(store, worker, record)
-    elif evidence.alive and evidence.declared == outcome.state and not record.outcome and record.stage == "work":
+    elif evidence.alive and _has_declared(evidence, outcome) and not record.outcome and record.stage == "work":
         # It has declared its end and lives on, perhaps for a person to look at.
         if outcome.state == "completed" and ran.verify:
             open_pane(store, run, ran, replace(record, lingering=record.launch, work_done=True), {"verify": ran.verify})
@@ -47,6 +48,10 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
         record = store.save_record(worker.slug, replace(record, outcome=outcome))
         leftovers.end(store, worker, record)
     return conclude(store, run, worker, record, outcome, evidence.exited_at)
+
+
+def _has_declared(evidence: Evidence, outcome: Outcome) -> bool:
+    return outcome.state in ("completed", evidence.declared)
 
 
 def _await_last_output(worker: Worker) -> None:

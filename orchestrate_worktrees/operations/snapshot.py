@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from orchestrate_worktrees.core import handoff, state
+from orchestrate_worktrees.core.agents import Usage, total
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.state import Evidence, Status
@@ -47,6 +48,7 @@ def of_observation(
     pid = files.read_number(store.supervisor_pid) if seen.supervisor else None
     taken = _snapshot(store, seen.run, workers, source or {"type": "session", "value": store.name}, pid)
     taken["session"]["state"] = state.session_state(status.state for status in seen.statuses.values())
+    taken["session"]["reason"] = state.budget_reached(seen.run, seen.evidence)
     return taken
 
 
@@ -67,6 +69,8 @@ def _snapshot(
             "parentId": run and run.parent_id,
             "lastActivityAt": max(filter(None, (w["runtime"]["lastActivityAt"] for w in workers)), default=None),
             "supervisor": {"pid": supervisor, "alive": supervisor is not None},
+            "reason": None,
+            "budgetUsd": run and run.budget_usd,
             "description": run and run.description,
             "baseCommit": run and run.base,
             "targetBranch": run and run.target,
@@ -78,7 +82,7 @@ def _snapshot(
             "workerCount": len(workers),
             "states": dict(Counter(states)),
             "healths": dict(Counter(worker["health"] for worker in workers)),
-            "usage": _total([worker["runtime"]["usage"] for worker in workers]),
+            "usage": total(Usage(*worker["runtime"]["usage"].values()) for worker in workers).as_json(),
         },
     }
 
@@ -112,17 +116,17 @@ def _worker(
             "startedAt": iso_time(record.started_at),
             "finishedAt": iso_time(record.finished_at or (None if status.state in state.LIVE else evidence.exited_at)),
             "lastActivityAt": iso_time(evidence.active_at),
-            "harness": None,
+            "harness": intent.harness,
             "traceId": worker.trace_id or None,
             "parentId": run and run.trace_id,
-            "usage": _total([]),
-            "approvals": [status.reason] if status.state == "waiting" else [],
-            "policyEvents": record.policy_events + reported_events,
+            "usage": evidence.report.usage.as_json(),
+            "approvals": _approvals(record, evidence, status),
+            "policyEvents": [*record.policy_events, *evidence.report.denials, *reported_events],
         },
         "intent": {
             "objective": intent.task,
             "seedPaths": intent.seed_paths,
-            "role": None,
+            "role": intent.role,
             "dependsOn": intent.depends_on,
         },
         "outputs": {**outputs, "verdict": said.verdict, "commit": record.result, "diff": None},
@@ -135,8 +139,7 @@ def _worker(
     }
 
 
-def _total(usages: Iterable[Json]) -> Json:
-    total: Json = dict.fromkeys(("inputTokens", "cachedTokens", "outputTokens", "costUsd"))
-    for usage in usages:
-        total |= {key: (total[key] or 0) + value for key, value in usage.items() if value is not None}
-    return total
+def _approvals(record: Record, evidence: Evidence, status: Status) -> list[str]:
+    if status.state != "waiting":
+        return []
+    return [status.reason] if record.phase == "pending" else list(evidence.questions)

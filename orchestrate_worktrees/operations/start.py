@@ -1,6 +1,7 @@
 """Start a worker: its worktree, its brief, its pane."""
 
 import os
+import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -69,12 +70,13 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     folder = store.launch_folder(worker.slug, record.launch)
     os.makedirs(folder, exist_ok=True)
     values = placeholders.values_for(run, worker, record.port)
+    agent = "exec " + shlex.join(scripts.internal(store, "agent", worker.slug))
     argv = scripts.write_pane(
         store,
         worker.slug,
         record.launch,
         worker.worktree,
-        {stage: placeholders.render(command, values) for stage, command in stages.items()},
+        {stage: placeholders.render(command, values) or agent for stage, command in stages.items()},
         variables(worker, values),
     )
     coordination.make_folder(store, run, worker)

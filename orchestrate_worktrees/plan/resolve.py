@@ -9,7 +9,7 @@ from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import slugify, suggestion
 from orchestrate_worktrees.errors import UsageError
-from orchestrate_worktrees.plan import seed_paths
+from orchestrate_worktrees.plan import launchers, seed_paths
 from orchestrate_worktrees.plan.findings import Findings
 from orchestrate_worktrees.plan.reading import read_text
 from orchestrate_worktrees.plan.schema import Plan, WorkerPlan
@@ -25,7 +25,6 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
     defaults = replace(
         _named_worker(run, "merge", "merge.check"),  # no slug has a dot
         trace_id=f"{run.trace_id}-merge",
-        command=_command(plan.launcher_command),
         seed_paths=_seeds(run, plan.seed_paths, "seedPaths", findings),
         env=plan.env,
         setup=_command(plan.setup),
@@ -33,7 +32,10 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
         timeout=plan.timeout,
         retries=plan.retries or 0,
     )
-    run = replace(run, description=plan.description, max_parallel=plan.max_parallel, defaults=defaults)
+    defaults = launchers.for_plan(defaults, plan, findings)
+    run = replace(
+        run, budget_usd=plan.budget_usd, description=plan.description, max_parallel=plan.max_parallel, defaults=defaults
+    )
     slugs = _slugs(plan, findings)
     workers = []
     for index, (given, slug) in enumerate(zip(plan.workers, slugs, strict=True)):
@@ -43,7 +45,6 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
         worker = replace(
             _named_worker(run, (given.name or "").strip() or slug, slug),
             task=_task(run, given, place, findings),
-            command=_command(given.launcher_command) or _command(plan.launcher_command),
             seed_paths=_unique(defaults.seed_paths + _seeds(run, given.seed_paths, f"{place}.seedPaths", findings)),
             env=plan.env | given.env,
             setup=_command(_own_or(given.setup, plan.setup)),
@@ -54,9 +55,11 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
             owns=given.owns,
             requires_approval=given.requires_approval,
         )
+        worker = launchers.for_worker(worker, defaults, given, place, findings)
         _check_commands(run, worker, given, place, findings)
         workers.append(worker)
     _check_cycles(workers, slugs, findings)
+    launchers.check_budget(plan, workers, findings)
     return replace(run, workers=workers)
 
 
@@ -135,8 +138,6 @@ def _dependencies(given: WorkerPlan, slugs: list[str], place: str, findings: Fin
 
 
 def _check_commands(run: Run, worker: Worker, given: WorkerPlan, place: str, findings: Findings) -> None:
-    if not worker.command and not findings.has_error("launcherCommand"):
-        findings.error(f"{place}.launcherCommand", "the worker has no launcherCommand", "add one here or at the top")
     values = placeholders.values_for(run, worker)
     for key, own, command in (
         ("launcherCommand", given.launcher_command, worker.command),

@@ -1,11 +1,12 @@
 """The keys of a plan and their types."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
+from orchestrate_worktrees.core.agents import Mode, Permissions
 from orchestrate_worktrees.core.durations import parse_duration
 
 MAX_WORKERS = 1000
@@ -47,6 +48,16 @@ class Settings(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", defer_build=True)
 
     launcher_command: Text | None = Field(None, description="The shell command that does the work.")
+    harness: Literal["claude", "codex", "gemini", "opencode"] | None = Field(
+        None, description="The agent CLI that does the work (default: the first that is installed)."
+    )
+    model: Text | None = Field(None, description="The model, as the harness names it.")
+    mode: Mode | None = Field(
+        None, description="headless (the default), or interactive for the harness's own interface."
+    )
+    permissions: Permissions | None = Field(None, description="read-only, edit (the default), ask or full.")
+    allow_commands: Texts | None = Field(None, description="Commands that the agent may run, besides verify.")
+    harness_args: list[Label] | None = Field(None, description="Further arguments for the harness's command line.")
     setup: Text | None = Field(None, description="A shell command that runs once in each new worktree.")
     verify: Text | None = Field(None, description="A shell command that must pass for the work to count.")
     timeout: Duration | None = Field(None, description='How long an attempt may take: seconds, or text like "1h30m".')
@@ -80,4 +91,7 @@ class Plan(Settings):
     )
     replace_existing: bool = Field(False, description="Save an existing session's work and start afresh.")
     max_parallel: int | None = Field(None, ge=1, description="How many workers may run at once (default: all).")
+    budget_usd: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="Start nothing new once reported cost reaches this many dollars."
+    )
     workers: list[WorkerPlan] = Field(max_length=MAX_WORKERS, description="The workers.")

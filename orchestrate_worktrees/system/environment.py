@@ -3,6 +3,7 @@
 import os
 
 from orchestrate_worktrees.core import placeholders
+from orchestrate_worktrees.core.agents import PARENT_VARIABLES
 
 LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
@@ -31,6 +32,8 @@ _OF_A_PARENT_WORKER = (
 
 def of_caller() -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT_WORKER}
+    for name in (*PARENT_VARIABLES, *(["AGENT"] if "OPENCODE" in env else [])):
+        env.pop(name, None)
     if "LC_CTYPE" in env:
         import psutil
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from orchestrate_worktrees.core.agents import Report, Usage
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Landing, Outcome, Record
 from orchestrate_worktrees.core.status_file import iso_time
@@ -53,6 +54,11 @@ def _record(data: dict[str, Any]) -> Record:
     data["definition"] = data["definition"] and Worker(**data["definition"])
     data["landings"] = [Landing(**landing) for landing in data["landings"]]
     return Record(**data)
+
+
+def _report(data: dict[str, Any]) -> Report:
+    data["usages"] = {conversation: Usage(*usage) for conversation, usage in data["usages"].items()}
+    return Report(**data)
 
 
 class Store:
@@ -124,6 +130,12 @@ class Store:
     def save_record(self, slug: str, record: Record) -> Record:
         save_json(self.worker_folder(slug) / "record.json", record)
         return record
+
+    def report(self, slug: str) -> Report:
+        return self._load(f"{self.folder}/workers/{slug}/report.json", _report) or Report()
+
+    def save_report(self, slug: str, report: Report) -> None:
+        save_json(self.worker_folder(slug) / "report.json", report)
 
     def log_event(self, event: str, worker: Worker | None = None, detail: str | None = None) -> None:
         run = self.run()

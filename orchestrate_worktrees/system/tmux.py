@@ -1,6 +1,7 @@
 """Talk to a tmux server. This is the only module that uses libtmux."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -71,6 +72,20 @@ class Tmux:
         code, _, error = programs.run(self.argv(["source-file", "-"]), stdin=script)
         if code:
             raise OrchestrateError(f"tmux refused the session's settings: {error}")
+
+    def paste(self, pane: str, text: str) -> None:
+        buffer = f"orchestrate-{os.urandom(8).hex()}"
+        commands = (["load-buffer", "-b", buffer, "-"], ["paste-buffer", "-p", "-d", "-b", buffer, "-t", pane])
+        # In copy mode the pane's program would not get it as a paste.
+        self.run(["copy-mode", "-q", "-t", pane])
+        if text and (done := programs.run(self.argv(*commands), stdin=text))[0]:
+            raise OrchestrateError(f"tmux could not paste: {done[2]}")
+
+    def press(self, pane: str, *keys: str) -> None:
+        self.run(["copy-mode", "-q", "-t", pane])
+        for index, key in enumerate(keys):
+            time.sleep(0.15 if index else 0)  # keys that arrive together are read as a paste
+            self.run(["send-keys", "-t", pane, key])
 
     def panes(self) -> list[Pane]:
         """Raises when the server cannot be asked, which is not the same as having no panes."""

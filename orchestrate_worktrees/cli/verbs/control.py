@@ -1,12 +1,30 @@
-"""`stop`, `retry`, `approve` and `deny`."""
+"""`send`, `stop`, `retry`, `approve` and `deny`."""
 
 import signal
+import sys
 
 import click
 
 from orchestrate_worktrees.cli import console, options
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.operations import control, sessions
+from orchestrate_worktrees.operations import control, sessions, talking
+
+
+@options.verb
+@options.worker
+@click.argument("text")
+@options.session
+def send(name: str, text: str, session: str | None) -> None:
+    """Type TEXT into a worker's pane, or give a finished headless worker a follow-up turn.
+
+    \b
+    Examples:
+      orchestrate send api "Also cover the empty list."
+      orchestrate send api - < notes.md
+    """
+    store = sessions.launched(session)
+    [worker] = sessions.choose(store.run(), [name])
+    console.say(talking.send(store, worker, sys.stdin.read() if text == "-" else text))
 
 
 @options.verb
@@ -56,5 +74,5 @@ def deny(name: str, session: str | None) -> None:
 def _answer(name: str, session: str | None, approved: bool) -> None:
     store = sessions.launched(session)
     [worker] = sessions.choose(store.run(), [name])
-    control.answer(store, worker, approved)
+    talking.answer(store, worker, approved)
     console.say(f"{'Approved' if approved else 'Denied'} {worker.slug}.")

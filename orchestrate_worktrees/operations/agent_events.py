@@ -1,0 +1,138 @@
+"""Turn an agent's events into its report, its handoff and the progress in its pane."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from copy import deepcopy
+
+from orchestrate_worktrees.core import brief, handoff
+from orchestrate_worktrees.core.agents import AGENTS, FailureKind, Report, Usage, total
+from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import from_terminal
+from orchestrate_worktrees.harnesses import common
+from orchestrate_worktrees.harnesses.common import Event, Reader
+from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.system import files, processes
+from orchestrate_worktrees.system.store import Store
+
+MAX_DENIALS = 100
+
+
+class Tracker:
+    """Follows one run of a CLI."""
+
+    def __init__(
+        self, store: Store, worker: Worker, launch: int, show: Callable[[str], None], afresh: bool = False
+    ) -> None:
+        assert worker.harness
+        self.worker, self.harness, self._store, self._show = worker, worker.harness, store, show
+        earlier = deepcopy(store.report(worker.slug))
+        conversation = earlier.conversation if earlier.harness == self.harness and not afresh else None
+        self.report = Report(self.harness, conversation, earlier.usages, earlier.denials, launch)
+        self.has_progressed = False
+        self._usages_before = dict(earlier.usages)
+        self._handoff_before = files.modified_at(worker.handoff_file)
+        self._answered = False
+        self._last_line = ""
+        self._saved: Report | None = None
+        self._save()
+
+    def read(self, reader: Reader, line: str) -> None:
+        if (data := common.parse_line(line)) is not None:
+            self.take(reader.event(data))
+        elif line := from_terminal(line).rstrip():
+            self._last_line = line
+            self._show(line[:2000])
+            self.take(reader.text(line))
+
+    def take(self, events: Iterable[Event]) -> None:
+        # An event of a shape that we do not know, as a newer CLI may send, is passed over.
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            for event in events:
+                self._apply(event)
+        self._save()
+
+    def _apply(self, event: Event) -> None:
+        report, title = self.report, AGENTS[self.harness].title
+        match event:
+            case common.Conversation(str(conversation)):
+                report.conversation = conversation
+            case common.Said(text) | common.ToolCall(text) if text.strip():
+                self.has_progressed, report.throttled = True, False
+                self._show(text.strip() if isinstance(event, common.Said) else f"> {one_line(text)}")
+            case common.Denied(what):
+                if (denial := f"Denied: {one_line(what)}") not in report.denials[-MAX_DENIALS:]:
+                    report.denials = [*report.denials, denial][-MAX_DENIALS:]
+                    self._show(f"! {denial}")
+            case common.Used(usage, scope):
+                self._count(usage, scope)
+            case common.Throttled():
+                report.throttled = True
+            case common.Failed(message, kind):
+                self._fail(f"{title} failed: {one_line(message)[:500].rstrip('.')}.", kind)
+            case common.Answered(text):
+                self._answer(text.strip())
+            case common.Working():
+                report.asking = report.idle = report.failure = None
+                report.throttled, report.failure_kind = False, "other"
+            case common.Asking(what, yes, no):
+                report.asking, report.idle = f"{title} asks: {one_line(what)}", None
+                report.yes_keys, report.no_keys = list(yes), list(no)
+
+    def _count(self, usage: Usage, scope: str) -> None:
+        key = self.report.conversation or f"launch {self.report.launch}"
+        if scope == "run":
+            usage = total([self._usages_before.get(key, Usage()), usage])
+        # A CLI that was killed may resume with a total that lacks its last steps.
+        pairs = zip(usage, self.report.usages.get(key, Usage()), strict=True)
+        self.report.usages[key] = Usage._make(max((v for v in pair if v is not None), default=None) for pair in pairs)
+
+    def _fail(self, reason: str, kind: FailureKind) -> None:
+        report = self.report
+        if kind == "authentication":
+            reason += f" To log in, {AGENTS[self.harness].login}."
+        report.failure, report.failure_kind, report.throttled, self._answered = reason, kind, False, False
+        if self.worker.mode == "interactive":
+            report.asking, report.idle = None, reason
+        else:
+            self._show(reason)
+
+    def _answer(self, text: str) -> None:
+        report, worker = self.report, self.worker
+        report.asking, report.throttled, self.has_progressed = None, False, True
+        # The agent may have written the file itself, and then said no more than "done".
+        wrote_it = files.modified_at(worker.handoff_file) != self._handoff_before and handoff.has_sections(
+            files.read(worker.handoff_file)
+        )
+        if handoff.has_sections(text) or (text and worker.mode == "headless" and not wrote_it):
+            run = self._store.run()
+            coordination.make_folder(self._store, run, worker)
+            files.write(worker.handoff_file, brief.addressed(run, worker, text))
+            wrote_it = True
+        self._answered = wrote_it or worker.mode == "headless"
+        if self._answered:
+            report.failure, report.failure_kind = None, "other"
+        if worker.mode == "interactive":
+            report.done = report.done or wrote_it
+            report.idle = report.failure or "Its turn ended without a handoff; attach, or use `orchestrate send`."
+
+    def finish(self, code: int) -> int:
+        report = self.report
+        report.asking, report.idle, report.throttled = None, None, False
+        if report.done or (code == 0 and self._answered):
+            report.failure, code = None, 0
+        elif report.failure is None:
+            ended = f"it exited with code {code}" if code else "it ended without giving a final answer"
+            self._apply(common.failure(f"{ended}: {self._last_line}" if self._last_line else ended))
+        self._save()
+        return code or (1 if report.failure else 0)
+
+    def _save(self) -> None:
+        before = self._saved
+        if self.report != before:
+            self._store.save_report(self.worker.slug, self.report)
+            self._saved = deepcopy(self.report)
+            if before and any(
+                getattr(before, key) != getattr(self.report, key) for key in ("asking", "idle", "done", "throttled")
+            ):
+                processes.wake(files.read_number(self._store.supervisor_pid))

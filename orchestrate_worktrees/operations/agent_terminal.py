@@ -1,0 +1,35 @@
+"""What can be seen of an interactive agent from inside its pane."""
+
+import os
+
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.harnesses.common import Json, parse_line
+from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system.tmux import Tmux
+
+
+class PaneTerminal:
+    def __init__(self, hook_log: str) -> None:
+        self.hook_log = hook_log
+        self._position = 0
+        files.write(hook_log, "")
+
+    def hooks(self) -> list[Json]:
+        with open(self.hook_log, "rb") as log:
+            log.seek(self._position)
+            complete = log.read().rpartition(b"\n")
+        self._position += len(complete[0]) + len(complete[1])
+        return [data for line in complete[0].split(b"\n") if (data := parse_line(line.decode(errors="replace")))]
+
+    def title(self) -> str:
+        return _ask("display-message", "-p", "#{pane_title}")
+
+    def screen(self) -> str:
+        return _ask("capture-pane", "-p", "-J")
+
+
+def _ask(command: str, *arguments: str) -> str:
+    try:
+        return "\n".join(Tmux().run([command, "-t", os.environ["TMUX_PANE"], *arguments]))
+    except OrchestrateError:
+        return ""

@@ -1,0 +1,111 @@
+"""Send text to a worker, and answer what it asks."""
+
+import os
+import termios
+import time
+from dataclasses import replace
+
+from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.errors import OrchestrateError, UsageError
+from orchestrate_worktrees.operations import control, supervisor
+from orchestrate_worktrees.operations.observe import observe, open_questions
+from orchestrate_worktrees.operations.settle import settle_locked
+from orchestrate_worktrees.system import files, panes
+from orchestrate_worktrees.system.store import Store
+from orchestrate_worktrees.system.tmux import Pane, Tmux
+
+# Gemini CLI takes an Enter right after a paste for part of it. A dialog that has just opened also shows by then.
+PASTE_PAUSE = 0.4
+
+
+def send(store: Store, worker: Worker, text: str) -> str:
+    """Return what became of the text."""
+    text = text.replace("\r\n", "\n").rstrip("\n")
+    if printable(text) != text:
+        raise UsageError("the text holds control characters, which a terminal would act on", "remove them")
+    seen = observe(store)
+    record, pane, status = seen.records[worker.slug], seen.panes.get(worker.slug), seen.statuses[worker.slug]
+    ran = record.definition or worker
+    if ran.harness and ran.mode == "headless":
+        return _follow_up(store, worker, text)
+    if pane is None or pane.dead:
+        raise OrchestrateError(
+            f"{worker.slug} is not there to read it: its state is {status.state}",
+            f"use `orchestrate retry {worker.slug} -m TEXT`" if record.phase == "ended" else status.reason,
+        )
+    tmux = panes.server(store)
+    _refuse_dialog(store, ran)
+    _refuse_long_lines(tmux, pane, text)
+    tmux.paste(pane.id, text)
+    if ran.harness:
+        time.sleep(PASTE_PAUSE)
+        _refuse_dialog(store, ran)
+    tmux.press(pane.id, "Enter")
+    store.log_event("sent", worker)
+    return f"Sent to {worker.slug}."
+
+
+def _refuse_dialog(store: Store, worker: Worker) -> None:
+    if worker.harness and (asking := store.report(worker.slug).asking):
+        raise OrchestrateError(
+            f"{worker.slug} has a dialog open, which Enter would answer. {asking}",
+            f"first use `orchestrate approve {worker.slug}`, `deny` or `attach`",
+        )
+
+
+def _refuse_long_lines(tmux: Tmux, pane: Pane, text: str) -> None:
+    """A terminal that collects whole lines for its program silently cuts a long one."""
+    limit = 4095 if os.uname().sysname == "Linux" else 1023
+    if any(len(line) > limit for line in text.encode().split(b"\n")):
+        device = os.open(
+            tmux.run(["display-message", "-p", "-t", pane.id, "#{pane_tty}"])[0], os.O_RDONLY | os.O_NOCTTY
+        )
+        try:
+            if termios.tcgetattr(device)[3] & termios.ICANON:
+                raise OrchestrateError(
+                    f"its terminal would cut a line of over {limit} bytes", "break the text into lines"
+                )
+        finally:
+            os.close(device)
+
+
+def _follow_up(store: Store, worker: Worker, text: str) -> str:
+    run = store.run()
+    if not text.strip():
+        raise UsageError("there is no text to send")
+    with store.lock_worker(worker.slug):
+        record = settle_locked(store, run, worker)
+        if record.phase != "ended" or not record.attempt:
+            raise OrchestrateError(
+                f"{worker.slug} is headless, so it takes text only once it has finished",
+                f"wait for it with `orchestrate wait {worker.slug}`",
+            )
+        panes.open_session(store, run, refresh=False)
+        store.save_record(worker.slug, replace(record.requeued("follow-up", text), failures=0, throttles=0))
+    store.log_event("sent", worker)
+    supervisor.ensure(store)
+    return f"{worker.slug} takes it as a follow-up turn."
+
+
+def answer(store: Store, worker: Worker, approved: bool) -> None:
+    """Approve or deny what a worker waits for: a headless request, a dialog or its gate."""
+    record, report = store.record(worker.slug), store.report(worker.slug)
+    pane = observe(store).panes.get(worker.slug)
+    if record.phase == "started" and (questions := open_questions(store, worker.slug, record.launch)):
+        asked = files.read(questions[0])
+        files.write(questions[0].with_suffix(".answer"), "yes" if approved else "no")
+    elif (
+        (asked := report.asking or "") and pane and not pane.dead and report.launch in (record.launch, record.lingering)
+    ):
+        keys = report.yes_keys if approved else report.no_keys
+        if not keys:
+            raise OrchestrateError(
+                f"only a person at the pane can answer this. {asked}", f"orchestrate attach {worker.slug}"
+            )
+        panes.server(store).press(pane.id, *keys)
+        # So that a second `approve` does not type into the prompt.
+        files.wait_until(lambda: store.report(worker.slug) != report, 5)
+    else:
+        return control.answer_gate(store, worker, approved)
+    return store.log_event("approved" if approved else "denied", worker, asked)
