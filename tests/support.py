@@ -20,7 +20,7 @@ PATIENCE = 60
 # All that is on a sandbox's PATH, so that no test can find an agent CLI by accident.
 TOOLS = """
     awk basename bash cat chmod cp cut date dirname env find git grep head ln ls mkdir mkfifo mktemp mv
-    nohup printenv ps readlink rm rmdir sed seq sh sleep sort stty tail tee tmux touch tr true tty uname wc
+    nohup printenv printf ps readlink rm rmdir sed seq sh sleep sort stty tail tee tmux touch tr true tty uname wc
 """
 
 GITCONFIG = """\
@@ -259,9 +259,7 @@ class Sandbox:
     def make_repo(self, path, *init_flags):
         path.mkdir(parents=True)
         self.git("init", "-q", *init_flags, cwd=path)
-        self.commit(
-            {"README.md": "readme\n", "src/app.txt": "app\n", ".gitignore": "ignored/\n*.log\n"}, path
-        )
+        self.commit({"README.md": "readme\n", "src/app.txt": "app\n", ".gitignore": "ignored/\n*.log\n"}, path)
         return path
 
     def commit(self, files, cwd=None):

@@ -105,6 +105,43 @@ def test_work_in_odd_places_is_saved(box):
     assert (restored(box, "hidden") / "src" / "app.txt").read_text() == "hidden\n"
 
 
+def test_a_changed_seed_is_kept_once_it_is_ignored(box):
+    write(box.repo / "settings", "seed\n")
+    box.complete(worker("a", "echo tuned >> settings; echo settings >> .gitignore"), seedPaths=["settings"])
+    box.orchestrate("clean")
+    assert (restored(box, "a") / "settings").read_text() == "seed\ntuned\n"
+
+
+def test_what_is_only_staged_is_saved(box):
+    box.plan(worker("a", "echo x > staged; git add staged; rm staged; false"))
+    box.launch("--wait", code=1)
+    box.orchestrate("clean")
+    assert "staged" in box.history() or (restored(box, "a") / "staged").exists()
+
+
+def test_edits_in_a_worktree_whose_hook_failed_are_not_lost(box):
+    hook = write(box.repo / ".git/hooks/post-checkout", "#!/bin/sh\nexit 1\n", 0o755)
+    box.plan(worker("cleaned"), worker("resumed"))
+    box.launch("--wait", code=1)
+    hook.unlink()
+    for slug in ("cleaned", "resumed"):
+        write(box.worktree(slug) / f"{slug}.txt", "by hand")
+    box.orchestrate("clean", "cleaned")
+    box.launch("--wait")
+    assert {"cleaned.txt", "resumed.txt"} <= box.history()
+
+
+def test_a_clean_that_was_cut_short_restores_in_full(box):
+    box.plan(worker("a", f"{WORK}; false"))
+    box.launch("--wait", code=1)
+    lock = write(box.repo / ".git/refs/heads/orchestrator-job-a.lock", "")
+    box.orchestrate("clean", code=None)
+    lock.unlink(missing_ok=True)
+    box.orchestrate("clean", code=None)
+    assert box.branches() == ["main"]
+    assert (restored(box, "a") / "left").exists()
+
+
 def test_replace_existing_saves_and_starts_afresh(box):
     command = f'test ! -e left && {WORK}; echo "$ROUND" | tee round {{handoff_file}}; hold gate'
     box.plan(worker("a", command), worker("dropped", "echo x > dropped"), replaceExisting=True)
@@ -130,6 +167,14 @@ def test_replace_existing_saves_and_starts_afresh(box):
     box.orchestrate("clean", "--force")
     assert len(box.refs(SAVED)) == 3
     assert (restored(box, "a") / "round").read_text() == "second\n"
+
+
+def test_replacing_from_inside_a_workers_worktree(box):
+    box.complete(worker("a", WORK), replaceExisting=True)
+    assert box.launch("--wait", cwd=box.worktree("a"), code=None).returncode in (0, 1, 2)
+    # It may refuse or go through, but not stop halfway.
+    assert box.states() == {"a": "completed"}
+    assert (box.worktree("a") / "left").exists()
 
 
 def test_a_bad_plan_replaces_nothing(box):
@@ -164,6 +209,11 @@ INNER_WORK = {
         "cd lib; git switch -c side; echo x >> README.md; git commit -am X; git checkout HEAD^",
     ),
     "nested": ("inner", "git init inner; cd inner; echo x > x; git add x; git commit -m Inner"),
+    "deinitialised": (
+        "lib",
+        "echo x >> lib/README.md; git -C lib commit -am X; git commit -am Bump; git submodule deinit -f lib",
+    ),
+    "nested, in a tracked folder": ("src", "cd src; git init; git add app.txt; git commit -m Inner"),
     "nested, no commit": ("inner", "git init inner; echo x > inner/x"),
     "nested, ignored": (
         "inner",
@@ -181,6 +231,15 @@ def test_work_inside_another_repository_blocks_removal(box, name, command):
     assert name in box.orchestrate("clean", "--force", code=1).stderr.replace(str(box.root), "")
     assert contents(box.worktree("a")) == before
     assert box.worktree("b").exists()
+
+
+def test_a_submodules_commits_outlive_the_worktrees_folder(box):
+    box.add_submodule("lib")
+    box.complete(worker("a", "echo x >> lib/README.md; git -C lib commit -am Inner"))
+    objects = box.git("rev-parse", "--path-format=absolute", "--git-path", "objects", cwd=box.worktree("a") / "lib")
+    shutil.rmtree(box.worktree("a"))
+    assert "lib" in box.orchestrate("clean", code=1).stderr.replace(str(box.root), "")
+    assert Path(objects).is_dir()
 
 
 @pytest.mark.parametrize("kind", ["folder", "branch", "worktree", "session"])

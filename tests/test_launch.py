@@ -128,9 +128,7 @@ def test_from_a_subfolder_of_a_linked_worktree(box):
     assert box.states() == {"a": "completed"}
 
 
-@pytest.mark.parametrize(
-    "folder", ["a b 'c' \"d\" $e `f` \\g *é文;", "#S #{pane_id} #[x] #(note injected) %s\nz "]
-)
+@pytest.mark.parametrize("folder", ["a b 'c' \"d\" $e `f` \\g *é文;", "#S #{pane_id} #[x] #(note injected) %s\nz "])
 def test_any_characters_in_names_and_paths(box, folder):
     box.repo = box.make_repo(box.root / folder / folder)
     write(box.repo / "-a [1] \n*.txt", "seed")
@@ -243,3 +241,22 @@ def test_completed_means_that_the_result_is_on_the_branch(box):
         assert entry["state"] == ("completed" if box.changed(entry["branch"]) == ["out"] else "failed"), slug
         assert (box.worktree(slug) / "out").exists()
     assert box.changed("theirs") == []
+
+
+def test_the_result_does_not_undo_the_workers_own_commits(box):
+    commits = "for name in one two; do echo x > $name; git add $name; git commit -m $name; done"
+    box.plan(
+        worker("looked-back", f"{commits}; git checkout --detach main"),
+        worker("mid-rebase", f"{commits}; git rebase --exec false main; true"),
+    )
+    box.launch("--wait", code=None)
+    for entry in box.workers().values():
+        assert box.changed(entry["branch"]) == ["one", "two"]
+
+
+def test_work_that_cannot_be_committed_is_named(box):
+    box.add_submodule("vendored")
+    box.plan(worker("a", "git init nested; echo x > nested/x"), worker("b", "echo x >> vendored/README.md"))
+    box.launch("--wait", code=None)
+    for entry, name in zip(box.workers().values(), ("nested", "vendored"), strict=True):
+        assert name in f"{entry['runtime']['reason']} {entry['runtime']['policyEvents']}"

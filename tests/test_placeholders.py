@@ -3,9 +3,7 @@ import shlex
 
 from support import worker, write
 
-HOSTILE = (
-    """it's "x" $(note injected) `note injected` $HOME \\n \\ * ; & {worker_slug} #{pane_id} é!\n  two"""
-)
+HOSTILE = """it's "x" $(note injected) `note injected` $HOME \\n \\ * ; & {worker_slug} #{pane_id} é!\n  two"""
 NAMES = """
     worker_name worker_slug session_name repo_root worktree_path branch_name task_file handoff_file
     status_file port
@@ -88,9 +86,7 @@ def test_a_huge_task_launches_through_its_file(box):
 
     # The second is more than tmux takes in one command, yet fits a command line.
     medium = json.dumps(list(range(8000)))
-    box.plan(
-        entry, worker("b", "env printf %s {task} > out", task=medium), launcherCommand="cp {task_file} out"
-    )
+    box.plan(entry, worker("b", "env printf %s {task} > out", task=medium), launcherCommand="cp {task_file} out")
     box.launch("--wait", cwd=box.repo / "src")
     assert task in (box.worktree("big") / "out").read_text()
     assert (box.worktree("b") / "out").read_text() == medium

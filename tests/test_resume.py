@@ -52,9 +52,7 @@ def test_a_changed_or_dropped_worker_is_neither_rerun_nor_forgotten(box):
 def test_after_a_reboot(box):
     # A declaration that the first attempt left must not count for the second.
     first = "[ -e out ] || echo '- State: failed' > {status_file}"
-    box.plan(
-        worker("done", RAN), worker("busy", f"hold start; {RAN}; {first}; echo attempt >> out; hold gate")
-    )
+    box.plan(worker("done", RAN), worker("busy", f"hold start; {RAN}; {first}; echo attempt >> out; hold gate"))
     box.launch()
     box.reach("done", "completed")
     box.release("start")
@@ -70,6 +68,20 @@ def test_after_a_reboot(box):
     assert box.notes("ran") == ["done", "busy", "busy"]
     assert box.git("show", "orchestrator-job-busy:out") == "attempt\nattempt"
     assert box.panes("#D #{pane_pid} #{pane_dead}", "mine") == theirs
+
+
+@pytest.mark.parametrize("first", ["command", "pane"])
+def test_after_an_orderly_shutdown(box, first):
+    # The system sends TERM to everything, in no particular order.
+    box.plan(worker("a", f"{RAN}; hold gate"))
+    box.launch()
+    command = box.held("gate")
+    os.killpg(os.getpgid(command if first == "command" else box.workers()["a"]["runtime"]["pid"]), signal.SIGTERM)
+    box.orchestrate("wait", "--timeout", "1", code=None)
+    box.power_cut()
+    box.release("gate")
+    box.launch("--wait")
+    assert box.notes("ran") == ["a", "a"]
 
 
 def test_a_worker_that_ended_unobserved_is_not_run_again(box):
@@ -212,3 +224,16 @@ def test_git_clean_in_the_main_checkout_loses_no_state(box):
     box.launch("--wait")
     assert sorted(box.notes("ran")) == ["busy", "done"]
     assert box.changed("orchestrator-job-busy") == ["out"]
+
+
+def test_the_checkout_that_launched_a_session_may_go(box):
+    linked = box.root / "elsewhere" / "linked"
+    box.git("worktree", "add", "-q", linked)
+    box.plan(worker("a", "hold gate; echo x > out"))
+    box.launch(cwd=linked)
+    box.git("worktree", "remove", linked)
+    box.release("gate")
+    box.orchestrate("wait")
+    assert box.changed("orchestrator-job-a") == ["out"]
+    box.orchestrate("clean")
+    assert box.branches() == ["linked", "main"]

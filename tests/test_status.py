@@ -106,6 +106,7 @@ def test_every_way_to_exit_gets_a_true_state_code_reason_and_log(box):
         "overruled": (f"{declare('completed')}; exit 5", "failed", 5),
         "failed": (declare("failed"), "failed", 0),
         "error": (declare("Error"), "failed", 0),
+        "quoted": (f"{declare('failed')}; printf '\\nOutput:\\n  state: ok\\n' >> {{status_file}}", "failed", 0),
         "done": (declare("done"), "completed", 0),
         "emptied": (": > {status_file}", "completed", 0),
         "removed": ("rm {status_file}", "completed", 0),
@@ -163,6 +164,31 @@ def test_a_closed_pane_a_killed_pane_and_ctrl_c(box):
     assert box.states()["other"] == "running"
 
 
+def test_a_paused_worker_has_not_ended(box):
+    box.plan(worker("a", "hold gate; echo x > out"))
+    box.launch()
+    pid = box.held("gate")
+    os.killpg(os.getpgid(pid), signal.SIGSTOP)
+    box.orchestrate("wait", "--timeout", "1", code=124)
+    os.killpg(os.getpgid(pid), signal.SIGCONT)
+    box.release("gate")
+    box.orchestrate("wait")
+    assert box.changed("orchestrator-job-a") == ["out"]
+
+
+def test_a_worker_that_is_silent_for_five_minutes_is_stale(box):
+    def health_after(seconds):
+        clock = f"import time\nnow = time.time\ntime.time = lambda: now() + {seconds}\n"
+        folder = write(box.root / f"in-{seconds}" / "sitecustomize.py", clock).parent
+        entry = box.workers(env={"PYTHONPATH": str(folder)})["a"]
+        return entry["state"], entry["health"]
+
+    box.plan(worker("a", "hold gate"))
+    box.launch()
+    assert health_after(200) == ("running", "healthy")
+    assert health_after(301) == ("running", "stale")
+
+
 def test_a_dead_server_interrupts_and_status_restarts_nothing(box):
     box.plan(worker("done"), worker("busy", "echo so far; hold gate"))
     box.launch()
@@ -188,9 +214,7 @@ def test_a_tmux_that_cannot_be_asked_is_not_an_absent_one(box):
     box.plan(worker("a", "note ran; hold gate"))
     box.launch()
     box.held("gate")
-    broken = write(
-        box.root / "broken" / "tmux", "#!/bin/sh\necho protocol version mismatch >&2; exit 1", 0o755
-    )
+    broken = write(box.root / "broken" / "tmux", "#!/bin/sh\necho protocol version mismatch >&2; exit 1", 0o755)
     result = box.run("orchestration-status", env={"PATH": f"{broken.parent}:{box.bin}"}, code=None)
     assert result.returncode or result.json["workers"][0]["state"] == "running"
 
@@ -208,9 +232,7 @@ def test_reads_a_coordination_folder_that_the_reference_wrote(box):
     folder = box.coordination("docs", "old")
     brief = "# Worker Task: Docs\n\n## Seeded Local Overlays\n- `a b.md`\n\n## Objective\nWrite docs.\n\n"
     write(folder / "task.md", brief + "## Completion\nReport results.\n")
-    write(
-        folder / "status.md", "# Status\n\n- State: completed\n- Branch: topic\n- Worktree: `/trees/docs`\n"
-    )
+    write(folder / "status.md", "# Status\n\n- State: completed\n- Branch: topic\n- Worktree: `/trees/docs`\n")
     write(folder / "handoff.md", "# Handoff\n\n## Summary\n- Wrote them\n\n## Follow-ups\n- Proofread\n")
     write(box.coordination("idle", "old") / "status.md", "- State: not started\n")
 

@@ -55,9 +55,7 @@ def test_a_finished_pane_stays_readable(box):
 
 
 def test_a_worker_has_a_terminal_and_can_be_typed_to(box):
-    box.plan(
-        worker("a", 'test -t 0 -a -t 1 -a -t 2 && note ready && read -r line < /dev/tty && note got "$line"')
-    )
+    box.plan(worker("a", 'test -t 0 -a -t 1 -a -t 2 && note ready && read -r line < /dev/tty && note got "$line"'))
     box.launch()
     box.noted("ready")
     box.tmux("send-keys", "-t", box.pane("a"), "hello there", "Enter")
@@ -68,9 +66,7 @@ def test_under_the_users_own_configuration(box):
     # As fish would, this shell understands no POSIX script.
     shell = box.tool("oddshell", '[ "$1" = -c ] && [ "$2" != "note default-command; sh" ] && exit 9; exec sh')
     write(box.home / ".tmux.conf", HOSTILE_CONF.format(shell=shell))
-    box.plan(
-        *(worker(f"w{n}", "echo ready; note ready; read line; note got {worker_slug}") for n in range(7))
-    )
+    box.plan(*(worker(f"w{n}", "echo ready; note ready; read line; note got {worker_slug}") for n in range(7)))
     box.launch(env={"SHELL": str(shell)})
     box.noted("ready", 7)
 

@@ -42,9 +42,7 @@ def test_wait(box):
     box.launch()
     box.orchestrate("wait", "--timeout", "0.2", code=124)
     box.orchestrate("wait", "--timeout", "soon", code=2)
-    first, everyone = (
-        box.start("orchestrate", "wait", *flags) for flags in (["--any"], ["--timeout", "1h30m"])
-    )
+    first, everyone = (box.start("orchestrate", "wait", *flags) for flags in (["--any"], ["--timeout", "1h30m"]))
     box.release("a")
     box.finish(first)
     box.orchestrate("wait", "a")
