@@ -19,6 +19,7 @@ class Outcome:
     reason: str
     exit_code: int | None = None
     kind: FailureKind = "other"
+    terminated: bool = False  # by TERM or HUP, as when the machine shuts down
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,13 @@ class Record:
     # The worktree.
     claimed: bool = False  # the branch and folder are ours; set before either is created
     ready: bool = False  # the tree is complete, so it may hold work
+    furnished: bool = False  # and it has had its submodules, hook and seeds
+    saved_tip: str | None = None  # set once `clean` has saved it
     set_up: bool = False
     seeded: list[str] = field(default_factory=list)
     seeded_at: float | None = None
     start: str | None = None  # the commit that its own work starts from
+    head: str | None = None  # the commit that the tree was checked out at
     inputs: list[str] = field(default_factory=list)  # the predecessors' results that `start` holds
     # When the worktree looked like the tree `seen`, the work in it was the tree `means`.
     seen: str | None = None
@@ -62,6 +66,8 @@ class Record:
     definition: Worker | None = None
     stage: Stage = "prepare"
     work_done: bool = False
+    declared: State | None = None  # what status.md has declared since `declared_at`, however often it was rewritten
+    declared_at: float = 0
     started_at: float | None = None
     finished_at: float | None = None
     outcome: Outcome | None = None  # before the phase is "ended", the end that we are bringing about

@@ -25,7 +25,9 @@ def decide(
     actions: dict[str, Action] = {
         slug: "settle"
         for slug in started.difference(busy)
-        if not evidence[slug].begun or ending(records[slug], evidence[slug], now)
+        if not evidence[slug].begun
+        or evidence[slug].declared != records[slug].declared
+        or ending(records[slug], evidence[slug], now)
     }
     ready = [worker.slug for worker in run.workers if statuses[worker.slug].can_start and worker.slug not in busy]
     free = (run.max_parallel or len(run.workers)) - len(started.union(busy))

@@ -16,6 +16,7 @@ MAX_THROTTLES = 6
 LIVE: tuple[State, ...] = ("queued", "running", "waiting")
 UNSUCCESSFUL: tuple[State, ...] = ("failed", "skipped", "stopped", "interrupted")
 
+_TERMINATED = (128 + signal.SIGTERM, 128 + signal.SIGHUP)
 _SUBJECT = {"setup": "Its setup", "verify": "Its verify command"}
 _DOING = {"setup": "Its setup is running.", "verify": "Its verify command is running."}
 
@@ -54,11 +55,11 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
     declared = evidence.declared if record.stage == "work" else None
     agent = evidence.agent if record.stage == "work" else None
     if code and agent and agent.failure:
-        return Outcome("failed", agent.failure, code, agent.failure_kind)
+        return Outcome("failed", agent.failure, code, agent.failure_kind, terminated=code in _TERMINATED)
     if agent and (code == 0 or (agent.done and code is None)):
         return Outcome("completed", f"{AGENTS[agent.harness].title} finished and gave its handoff.", code)
     if code:
-        return Outcome("failed", f"{subject} {_describe_exit(code)}.", code)
+        return Outcome("failed", f"{subject} {_describe_exit(code)}.", code, terminated=code in _TERMINATED)
     if declared and (code == 0 or (evidence.alive and now >= evidence.declared_at + DECLARATION_GRACE)):
         verb = "success" if declared == "completed" else "failure"
         return Outcome(declared, f"It declared {verb} in status.md.", code)
@@ -67,7 +68,7 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
         return Outcome("completed", "It finished and passed verify." if passed else "Its command exited with 0.", 0)
     if evidence.begun and not evidence.alive:
         if evidence.pane_dead:
-            return Outcome("failed", f"{subject} was killed before its exit could be recorded.")
+            return Outcome("failed", f"{subject} was killed before its exit could be recorded.", terminated=True)
         return Outcome("interrupted", "Its pane or the machine went away while it ran.")
     if record.definition and (limit := deadline(record)) and now >= limit:
         return Outcome("failed", f"It timed out after {record.definition.timeout:g} seconds.")

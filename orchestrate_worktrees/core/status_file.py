@@ -14,12 +14,13 @@ _DECLARATIONS: dict[str, State] = {
     "failed": "failed",
     "error": "failed",
 }
-_FIELD = re.compile(r"^[-*+ \t]*([A-Za-z][A-Za-z ]{0,30})\**:(.*)$", re.MULTILINE)
+_FIELD = r"\**([A-Za-z][A-Za-z ]{0,30})\**:(.*)$"
 
 
 def fields(text: str) -> dict[str, str]:
-    """Keys are in lower case. Where one is repeated, the last counts."""
-    return {key.strip().lower(): value.strip(" \t\r`*") for key, value in _FIELD.findall(text)}
+    """Keys are in lower case. Where one is repeated, the last bullet counts; indented text is only quoted."""
+    found = (match for start in ("^", "^[-*+] +") for match in re.findall(start + _FIELD, text, re.MULTILINE))
+    return {key.strip().lower(): value.strip(" \t\r`*") for key, value in found}
 
 
 def declaration(text: str) -> State | None:

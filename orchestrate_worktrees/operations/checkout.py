@@ -9,7 +9,7 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
 from orchestrate_worktrees.operations.work import Workspace, commit_message, publish, repository_git, session_git
-from orchestrate_worktrees.system import files, seeds, worktrees
+from orchestrate_worktrees.system import files, nested, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
@@ -30,6 +30,8 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
             raise worktrees.foreign_folder(path)
     else:
         record = _build(store, run, worker, record, git, inputs)
+    if not record.furnished:
+        record = _furnish(store, run, worker, record, git.at(path))
     if record.inputs != list(inputs.values()):
         record = _catch_up(store, run, worker, record, git, inputs)
     return record
@@ -38,6 +40,8 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
 def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
     path, tip = Path(worker.worktree), git.resolve(f"refs/heads/{worker.branch}")
     if record.claimed:
+        if finding := next(nested.unsaved_modules(store.repository, path), None):
+            raise OrchestrateError(f"its worktree must be made anew, but {finding}")
         record = store.save_record(worker.slug, replace(record, ready=False))
         worktrees.remove(store.repository, path)
     elif tip:
@@ -49,14 +53,20 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
         record = replace(record, claimed=True, start=start, inputs=list(inputs.values()), seen=None, means=None)
         store.save_record(worker.slug, record)
         worktrees.register(store.repository, git, path, "--no-track", "-b", worker.branch, start)
-        tip = start
     else:
         worktrees.register(store.repository, git, path, worker.branch)
-    worktrees.populate(store.repository, git.at(path), tip)
-    record = _seed(store, run, worker, replace(record, set_up=False, work_done=False), tip)
-    if worker.resolves and tip == record.start:
+    worktrees.write_files(git.at(path))
+    record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
+    return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=tip or record.start))
+
+
+def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git) -> Record:
+    assert record.head
+    worktrees.finish_checkout(store.repository, git, record.head)
+    record = _seed(store, run, worker, record, record.head)
+    if worker.resolves and record.head == record.start:
         record = _hold_conflict(store, run, worker, record)
-    return store.save_record(worker.slug, replace(record, ready=True))
+    return store.save_record(worker.slug, replace(record, furnished=True))
 
 
 def _combine(store: Store, run: Run, inputs: dict[str, str]) -> str:

@@ -70,7 +70,7 @@ def _save_and_remove(store: Store, run: Run, workers: Sequence[Worker], archive:
 
         def inspect(worker: Worker) -> list[Problem]:
             with saving.or_refuse(worker):
-                return list(saving.obstacles(run, worker, records[worker.slug], spaces[worker.slug], checkouts))
+                return list(saving.obstacles(store, run, worker, records[worker.slug], spaces[worker.slug], checkouts))
 
         def save(worker: Worker) -> Saved:
             with saving.or_refuse(worker):
@@ -90,7 +90,7 @@ def _remove(store: Store, worker: Worker, tip: str | None) -> None:
         record = record.ended(_CLEANED, time.time())
     if record.claimed:
         # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.
-        store.save_record(worker.slug, replace(record, ready=False))
+        store.save_record(worker.slug, replace(record, ready=False, saved_tip=tip))
         worktrees.remove(store.repository, Path(worker.worktree))
         if tip:
             worktrees.delete_branch(store.repository, repository_git(store), worker.branch, tip)

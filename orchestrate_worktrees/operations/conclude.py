@@ -21,15 +21,16 @@ def conclude(
 ) -> Record:
     """The caller holds the worker's lock."""
     ran = record.definition or worker
+    space = Workspace(store, ran, record)
     try:
-        record = _account_for_work(store, ran, record, outcome)
+        record = _account_for_work(space, record, outcome)
     except (OrchestrateError, OSError) as error:
         if outcome.state == "completed":
             record = replace(record, stage="commit", work_done=True)
             outcome = Outcome("failed", f"Its work could not be committed: {describe(error)}.", outcome.exit_code)
     if record.phase == "started":
         with suppress(OrchestrateError, OSError):
-            record = replace(record, policy_events=policy.events(store, ran, record, outcome))
+            record = replace(record, policy_events=policy.events(store, ran, record, outcome, space))
     with suppress(OSError):  # the record is what counts, and the worker may have put anything in this file's place
         coordination.write_status(store, run, worker, outcome.state, outcome.reason)
         coordination.cap_logs(worker)
@@ -52,8 +53,7 @@ def _next_attempt(worker: Worker, record: Record, outcome: Outcome) -> Record:
     return replace(record, not_before=time.time() + pause)
 
 
-def _account_for_work(store: Store, worker: Worker, record: Record, outcome: Outcome) -> Record:
-    space = Workspace(store, worker, record)
+def _account_for_work(space: Workspace, record: Record, outcome: Outcome) -> Record:
     if record.stage in ("setup", "verify") and record.phase == "started":
         record = space.with_context_marked()
     if outcome.state != "completed":

@@ -8,12 +8,11 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from orchestrate_worktrees.core import schedule
-from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import coordination, policy
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
-from orchestrate_worktrees.system import files, processes
+from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.store import Store
 
 GLANCE_EVERY = 1
@@ -50,7 +49,7 @@ class Driver:
             if action == "settle":
                 self.busy[slug] = self._settles.submit(settle, store, seen.run, worker)
             elif only is None or slug in only:
-                checkout_state = self._checkout_state() if checkout_state is None else checkout_state
+                checkout_state = policy.checkout_state(store) if checkout_state is None else checkout_state
                 self.busy[slug] = self._starts.submit(
                     start, store, seen.run, worker, seen.records[slug], checkout_state
                 )
@@ -59,12 +58,6 @@ class Driver:
             self.busy[slug].add_done_callback(self.wake)
         self._step_cost = time.thread_time() - began
         return seen
-
-    def _checkout_state(self) -> dict[str, str]:
-        try:
-            return policy.checkout_state(self._store)
-        except OrchestrateError:
-            return {}  # the user's checkout being unreadable is no reason to hold workers up
 
     def pause(self, seen: Observation) -> None:
         """Return when another step may find something to do."""
@@ -89,6 +82,9 @@ class Driver:
                 pane = seen.panes.get(worker.slug)
                 if not pane or not processes.exists(pane.pid):
                     return True
+                if not os.path.exists(worker.log_file):  # `git clean -x` has been here
+                    coordination.make_folder(self._store, seen.run, worker)
+                    panes.reopen_log(self._store, pane)
                 if (files.modified_at(worker.status_file) or 0) != evidence.declared_at:
                     return True
         return False

@@ -72,9 +72,9 @@ def launch(asked: Request, resume: bool = False, listener: Listener | None = Non
             listener.saved(clean.make_way(store, locks))
         driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
         _record(prepared)
-        panes.open_session(store, prepared.run, refresh=True)
+        reopened = panes.open_session(store, prepared.run, refresh=True)
         if prepared.resumes:
-            _requeue(store, prepared.run)
+            _requeue(store, prepared.run, reopened)
         return _start_all(prepared, driving, listener)
 
 
@@ -94,7 +94,7 @@ def _record(prepared: Prepared) -> None:
     store.log_event("resumed" if prepared.resumes else "launched")
 
 
-def _requeue(store: Store, run: Run) -> None:
+def _requeue(store: Store, run: Run, reopened: bool) -> None:
     """Queue again each worker that did not get to finish. One that ran and failed has finished."""
     for worker in run.workers:
         with store.lock_worker(worker.slug):
@@ -102,7 +102,10 @@ def _requeue(store: Store, run: Run) -> None:
             if record.phase != "ended" or record.outcome is None:
                 continue
             state = record.outcome.state
-            if state in ("interrupted", "stopped") or (state == "failed" and record.stage in ("prepare", "commit")):
+            # A shutdown sends TERM to the workers before it ends tmux.
+            shut_down = reopened and record.outcome.terminated
+            never_ran = state == "failed" and record.stage in ("prepare", "commit")
+            if state in ("interrupted", "stopped") or shut_down or never_ran:
                 store.save_record(worker.slug, record.requeued("resume", _resume_note(record)))
 
 

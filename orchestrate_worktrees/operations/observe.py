@@ -86,6 +86,7 @@ def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, 
     report = _report(store, record)
     agent = report if report.launch == record.launch else None
     asked = map(files.read, open_questions(store, worker.slug, record.launch)) if agent else ()
+    declared = status_file.declaration(files.read(worker.status_file, head=16_000, tail=16_000))
     declared_at = files.modified_at(worker.status_file)
     activity = (
         record.started_at,
@@ -99,8 +100,8 @@ def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, 
         exit_code=pane.dead_status if code is None and pane else code,
         exited_at=None if code is None else files.modified_at(f"{folder}/exit"),
         pane_dead=pane is not None and pane.dead,
-        declared=status_file.declaration(files.read(worker.status_file, head=16_000, tail=16_000)),
-        declared_at=declared_at or 0,
+        declared=declared,
+        declared_at=record.declared_at if declared and declared == record.declared else declared_at or 0,
         active_at=max(filter(None, activity), default=None),
         agent=agent,
         questions=tuple(filter(None, (*asked, agent.asking if agent else None))),

@@ -4,8 +4,9 @@ from orchestrate_worktrees.core import globs
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome, Record
+from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations.work import Workspace, repository_git, session_git
-from orchestrate_worktrees.system import scanning
+from orchestrate_worktrees.system import nested, scanning
 from orchestrate_worktrees.system.store import Store
 
 _HEAD = "/HEAD"  # no path starts with a slash
@@ -14,17 +15,23 @@ _OUTSIDE = "It changed files that it does not own: "
 
 def checkout_state(store: Store) -> dict[str, str]:
     git = repository_git(store)
-    return scanning.tracked_edits(git) | {_HEAD: git.resolve("HEAD") or ""}
+    try:
+        return scanning.tracked_edits(git) | {_HEAD: git.resolve("HEAD") or ""}
+    except OrchestrateError:
+        return {}  # the user's checkout being unreadable is no reason to hold workers up
 
 
-def events(store: Store, worker: Worker, record: Record, outcome: Outcome) -> list[str]:
+def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space: Workspace) -> list[str]:
     """The worker's policy events, now that an attempt has ended."""
     found = [event for event in record.policy_events if not event.startswith(_OUTSIDE)]
     if changed := _changed_in_checkout(store, record.checkout_state):
         found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
     if worker.owns and record.start:
-        work = record.result if outcome.state == "completed" else Workspace(store, worker, record).tree
+        work = record.result if outcome.state == "completed" else space.tree
         found += outside_owns(worker, session_git(store).changed_paths(record.start, work or record.start))
+    if outcome.state == "completed" and (space.scan.repositories or (space.path / ".gitmodules").exists()):
+        inner = nested.unsaved_work(space.path, store.repository.root, space.scan.repositories)
+        found += [f"Not part of its result: {finding}" for finding in inner]
     return list(dict.fromkeys(found))
 
 
@@ -35,7 +42,7 @@ def outside_owns(worker: Worker, changed: list[str]) -> list[str]:
 
 def _changed_in_checkout(store: Store, before: dict[str, str]) -> list[str]:
     after = checkout_state(store)
-    if not before or before == after:
+    if not before or not after or before == after:
         return []
     changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
     if _HEAD in changed and before[_HEAD] and after[_HEAD]:

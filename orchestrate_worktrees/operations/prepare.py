@@ -14,7 +14,7 @@ from orchestrate_worktrees.core.paths import parents
 from orchestrate_worktrees.errors import OrchestrateError, Problem, UsageError
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.checkout import foreign_branch
-from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT, default_name
+from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT, default_name, holds, store_of
 from orchestrate_worktrees.plan.findings import Findings
 from orchestrate_worktrees.plan.reading import read_plan
 from orchestrate_worktrees.plan.resolve import new_trace_id, resolve
@@ -60,6 +60,8 @@ def request(document: Mapping[str, Any], path: Path | None = None) -> Request:
         findings.error("repoRoot", *error.problems[0])
         findings.raise_errors()
     store = Store(repository, slugify(plan.session_name or "") or default_name(repository))
+    if (stored := store.stored_run()) and holds(stored, repository.root):
+        store = store_of(repository, store.name)
     return Request(plan, path and Path(os.path.abspath(path)), store, findings)
 
 
@@ -105,6 +107,7 @@ def _frame(asked: Request, findings: Findings) -> Run:
         target=base_ref if named_branch else git.current_branch(),
         trace_id=new_trace_id(),
         parent_id=os.environ.get(environment.TRACE_ID),
+        kept_in=str(store.folder),
         created_at=time.time(),
         plan_file=str(asked.plan_file) if asked.plan_file else None,
     )

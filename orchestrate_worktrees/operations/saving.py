@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.paths import is_env_file
+from orchestrate_worktrees.core.paths import is_env_file, is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations.landed import is_landed
@@ -41,7 +41,7 @@ def new_archive(store: Store) -> Path:
 
 
 def obstacles(
-    run: Run, worker: Worker, record: Record, space: Workspace, checkouts: dict[Path, str | None]
+    store: Store, run: Run, worker: Worker, record: Record, space: Workspace, checkouts: dict[Path, str | None]
 ) -> Iterator[Problem]:
     """Why this worker cannot be removed."""
     if not record.claimed:
@@ -49,15 +49,15 @@ def obstacles(
     for path, branch in checkouts.items():
         if branch == worker.branch and path != space.path:
             yield Problem(f"the branch {branch} is checked out in {path}", "switch that checkout to another branch")
+    findings = list(nested.unsaved_modules(store.repository, space.path))
     if space.exists:
         if os.path.exists(f"{worktrees.git_folder(space.path)}/locked"):
             yield Problem(f"the worktree {space.path} is locked", "unlock it with `git worktree unlock`")
-        for finding in nested.unsaved_work(space.path, Path(run.repo_root), space.scan):
-            yield Problem(
-                f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again"
-            )
+        findings += nested.unsaved_work(space.path, Path(run.repo_root), space.scan.repositories + space.scan.ignored)
     elif not worktrees.is_vacant(space.path) and (record.ready or not worktrees.is_remnant(space.path)):
         yield from worktrees.foreign_folder(space.path).problems
+    for finding in findings:
+        yield Problem(f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again")
 
 
 def save(store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path) -> Saved:
@@ -67,25 +67,44 @@ def save(store: Store, run: Run, worker: Worker, record: Record, space: Workspac
         copying.copy_into(Path(run.coordination_dir), archive, worker.slug)
     folder.mkdir(exist_ok=True)
     commit = space.current() if record.claimed else None
-    if commit and commit != record.start and not is_landed(store, run, record, commit):
+    if (
+        commit
+        and commit not in (record.start, None if space.exists else record.saved_tip)
+        and not is_landed(store, run, record, commit)
+    ):
         ref = f"refs/orchestrate/saved/{store.name}/{archive.name}/{worker.slug}"
         publish(store, commit)
         repository_git(store)("-c", "core.fsync=reference", "update-ref", ref, commit, "")
     kept = sorted(set(_files_to_keep(store, run, record, space))) if space.exists else []
     for path in kept:
         copying.copy_into(space.path, folder / KEPT_FILES, path)
+    kept += _keep_staged(space, folder / KEPT_FILES) if space.exists else []
     dropped = [path for path in space.scan.ignored if path not in kept] if space.exists else []
     saved = Saved(store.name, worker.slug, time.time(), str(folder), worker.worktree, record.start, ref, kept, dropped)
     save_json(folder / MANIFEST, saved)
     return saved
 
 
+def _keep_staged(space: Workspace, folder: Path) -> list[str]:
+    """A version that was staged, and then changed or deleted, is in neither a commit nor a file."""
+    kept = []
+    for path in space.scan.superseded:
+        code, content, _ = space.git.attempt("cat-file", "blob", f":0:{path}")
+        if code == 0:
+            kept.append(path if worktrees.is_vacant(space.path / path) else f"{path}.staged")
+            copying.unlinked_path(folder, kept[-1]).parent.mkdir(parents=True, exist_ok=True)
+            (folder / kept[-1]).write_bytes(os.fsencode(content))
+    return kept
+
+
 def _files_to_keep(store: Store, run: Run, record: Record, space: Workspace) -> Iterator[str]:
     """Files that no commit may hold, and of which no other copy exists."""
     root, captured = Path(run.repo_root), seeds.original(store, record.seeded)
+    ignored = set(space.scan.ignored)
     # A person may have edited the worktree while setup or verify ran, so their leavings are kept too.
     masked = space.git.changed_paths(space.tree, space.scan.tree)
     candidates = [*space.scan.withheld, *filter(is_env_file, space.scan.ignored), *masked]
+    candidates += [path for path in captured if is_under(path, ignored)]
     candidates = [path for path in candidates if not copying.is_folder(space.path / path)]
     for seed in space.private:
         for path, is_folder in copying.walk(space.path, seed):

@@ -35,7 +35,7 @@ def find(wanted: str | None) -> Target:
     name = slugify(wanted) if wanted else _implied_name(repository)
     if not name:
         raise UsageError(f'"{wanted}" is neither a plan nor a session name', "see `orchestrate list`")
-    return Target(_store(repository, name), {"type": "session", "value": wanted or name})
+    return Target(store_of(repository, name), {"type": "session", "value": wanted or name})
 
 
 def launched(wanted: str | None) -> Store:
@@ -49,7 +49,7 @@ def launched(wanted: str | None) -> Store:
 
 def all_here() -> list[Store]:
     repository = repository_here()
-    return [_store(repository, store.name) for store in Store.all_in(repository)]
+    return [store_of(repository, store.name) for store in Store.all_in(repository)]
 
 
 def choose(run: Run, names: tuple[str, ...] | list[str]) -> list[Worker]:
@@ -76,10 +76,10 @@ def repository_here() -> Repository:
     return repository
 
 
-def _store(repository: Repository, name: str) -> Store:
+def store_of(repository: Repository, name: str) -> Store:
     """A session belongs to the checkout that launched it, whichever worktree we are in."""
     store = Store(repository, name)
-    if (run := store.stored_run()) and os.path.isdir(run.repo_root):
+    if (run := store.stored_run()) and os.path.exists(f"{run.repo_root}/.git"):
         store.repository = replace(repository, root=Path(run.repo_root))
     return store
 
@@ -98,7 +98,7 @@ def _by_plan(path: Path) -> Target:
     coordination = plan.get("coordinationRoot")
     source = {"type": "plan", "value": str(path)}
     return Target(
-        _store(repository, name), source, Path(str(coordination)).expanduser().resolve() if coordination else None
+        store_of(repository, name), source, Path(str(coordination)).expanduser().resolve() if coordination else None
     )
 
 
@@ -106,19 +106,19 @@ def _name_of_plan(repository: Repository, path: Path) -> str:
     """The default name comes from the checkout that launched the plan."""
     if not Store(repository, default_name(repository)).stored_run():
         for run in (store.run() for store in Store.all_in(repository)):
-            if run.plan_file == str(path) or _holds(run, repository.root):
+            if run.plan_file == str(path) or holds(run, repository.root):
                 return run.name
     return default_name(repository)
 
 
-def _holds(run: Run, checkout: Path) -> bool:
+def holds(run: Run, checkout: Path) -> bool:
     return any(worker.worktree == str(checkout) for worker in run.workers)
 
 
 def _implied_name(repository: Repository) -> str:
     runs = [run for store in Store.all_in(repository) if (run := store.stored_run())]
     names = [run.name for run in runs]
-    if around := next((run.name for run in runs if _holds(run, repository.root)), None):
+    if around := next((run.name for run in runs if holds(run, repository.root)), None):
         return around
     if (inherited := os.environ.get("ORCHESTRATE_SESSION_NAME")) in names:
         return str(inherited)

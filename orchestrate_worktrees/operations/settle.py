@@ -33,7 +33,8 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
         evidence = evidence_of(store, worker, record, {pane.tag: pane for pane in list_panes(store)})
     outcome = state.ending(record, evidence, time.time())
     if outcome is None:
-        return record
+        noted = replace(record, declared=evidence.declared, declared_at=evidence.declared_at)
+        return record if evidence.declared == record.declared else store.save_record(worker.slug, noted)
     ran = record.definition or worker
     if evidence.exit_code is not None:
         if evidence.alive or outcome.state == "failed":

@@ -66,7 +66,7 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     """The record comes first: if we die here, the next step sees a launch that never began, and calls it off."""
     # Until `enter` has marked the work, a launch that only verifies has nothing of verify's to account for.
     first: Stage = "setup" if "setup" in stages else "work" if "work" in stages else "commit"
-    record = replace(record, phase="started", launch=record.launch + 1, stage=first, outcome=None)
+    record = replace(record, phase="started", launch=record.launch + 1, stage=first, outcome=None, declared=None)
     folder = store.launch_folder(worker.slug, record.launch)
     os.makedirs(folder, exist_ok=True)
     values = placeholders.values_for(run, worker, record.port)

@@ -27,7 +27,9 @@ _MARKERS = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 def repository_git(store: Store) -> Git:
-    return Git(store.repository.root)
+    """The checkout that launched the session may be a linked worktree that has gone since."""
+    root, common = store.repository.root, store.repository.common
+    return Git(root if (root / ".git").exists() else common)
 
 
 def session_git(store: Store) -> Git:
@@ -100,15 +102,16 @@ class Workspace:
     def commit(self, tree: str | None = None) -> str:
         """A commit of the work, on top of all that the worker committed. No ref moves."""
         head, tip, tree = self.scan.head, self.tip, tree or self.tree
-        # The worker may have left its branch, or a merge unfinished.
+        parents = [head, *files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()]
+        message = commit_message(self._worker)
+        own = head if parents == [head] and self.git.tree_of(head) == tree else self.git.commit(tree, parents, message)
         if tip is None or self.git.is_ancestor(tip, head):
-            parents = [head]
-        else:
-            parents = [tip] if self.git.is_ancestor(head, tip) else [head, tip]
-        parents += files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()
-        if len(parents) == 1 and self.git.tree_of(parents[0]) == tree:
-            return parents[0]
-        return self.git.commit(tree, parents, commit_message(self._worker))
+            return own
+        # It has left its branch, whose commits are its work too.
+        merged = self.git.merge(tip, own) if self.git.answer("merge-base", tip, own) else None
+        if merged and merged.tree == self.git.tree_of(tip) and self.git.is_ancestor(head, tip):
+            return tip
+        return self.git.commit(merged.tree if merged and not merged.conflicts else tree, [tip, own], message)
 
     def current(self) -> str | None:
         """A commit of the work as it stands, whether or not the worktree is still there."""
@@ -132,7 +135,8 @@ class Workspace:
             publish(self._store, commit)
             git = Git(self.path)
             git("update-ref", "-m", "orchestrate: result", f"refs/heads/{branch}", commit, self.tip or "")
-            if git.current_branch() == branch:
+            if not self.git.changes(tree or self.tree, commit):
+                git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
                 git.attempt("reset", "--quiet")  # a locked index only leaves `git status` out of date
         return commit
 

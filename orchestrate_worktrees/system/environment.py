@@ -7,6 +7,7 @@ from orchestrate_worktrees.core.agents import PARENT_VARIABLES
 
 LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
+UMASK = "ORCHESTRATE_CALLER_UMASK"
 # tmux overwrites these in each new pane, so they travel under other names as well.
 CARRIED = {"PATH": "ORCHESTRATE_CALLER_PATH", "SHELL": "ORCHESTRATE_CALLER_SHELL"}
 
@@ -45,4 +46,5 @@ def of_caller() -> dict[str, str]:
 
 def for_session() -> dict[str, str]:
     env = {name: value for name, value in of_caller().items() if name not in _OF_A_TERMINAL}
-    return env | {alias: env[name] for name, alias in CARRIED.items() if name in env}
+    os.umask(umask := os.umask(0o077))
+    return env | {UMASK: f"{umask:03o}"} | {alias: env[name] for name, alias in CARRIED.items() if name in env}

@@ -1,52 +1,78 @@
 """Find work inside submodules and nested repositories, which no ref of ours can hold."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from orchestrate_worktrees.core.paths import parents
 from orchestrate_worktrees.system import copying, worktrees
 from orchestrate_worktrees.system.git import Git
-from orchestrate_worktrees.system.scanning import Scan
+from orchestrate_worktrees.system.repository import Repository
+
+_ONLY_COMMITS = "commits that exist nowhere else"
 
 
-def unsaved_work(worktree: Path, original: Path, scan: Scan) -> Iterator[str]:
-    """Describe each inner repository with edits or commits that `original`, the main checkout, lacks."""
-    git = Git(worktree)
-    links = [
-        entry.partition("\t")[2] for entry in git.entries("ls-files", "-z", "--stage") if entry.startswith("160000")
-    ]
-    for path in dict.fromkeys([*links, *scan.repositories, *scan.ignored]):
-        for found, _ in copying.walk(worktree, path, lambda folder: not folder.endswith("/.git")):
-            inner = found.removesuffix("/.git")
-            if inner != found and (what := _work_in(Git(worktree / inner), original / inner)):
-                yield f"{worktree / inner} holds {what}"
-        if path in links and not (worktree / path / ".git").exists() and _own_files(worktree, original, path):
+def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterator[str]:
+    """Describe each inner repository with edits or commits that `original`, the main checkout, lacks.
+
+    `untracked` names the untracked or ignored paths to search, besides the tracked folders.
+    """
+    entries = [entry.partition("\t") for entry in Git(worktree).entries("ls-files", "-z", "--stage")]
+    links = [path for details, _, path in entries if details.startswith("160000")]
+    folders = {
+        parent for folder in {path.rpartition("/")[0] for *_, path in entries} for parent in parents(f"{folder}/")
+    }
+    found = [folder for folder in folders if os.path.lexists(f"{worktree}/{folder}/.git")]
+    for path in (*links, *untracked):
+        found += [name.removesuffix("/.git") for name, _ in _walk(worktree, path) if name.endswith("/.git")]
+    for path in dict.fromkeys(found):
+        if what := _work_in(Git(worktree / path), original / path):
+            yield f"{worktree / path} holds {what}"
+    for path in links:
+        if not (worktree / path / ".git").exists() and _has_own_files(worktree, original, path):
             yield f"{worktree / path} is a submodule that is not checked out, and holds files"
 
 
-def _own_files(root: Path, original: Path, path: str) -> bool:
-    found = copying.walk(root, path, lambda folder: not folder.endswith("/.git"))
-    return any(not is_folder and not copying.same_file(root / name, original / name) for name, is_folder in found)
+def unsaved_modules(repository: Repository, worktree: Path) -> Iterator[str]:
+    """A worktree's submodules keep their commits in its git folder, even after their files have gone."""
+    for record in worktrees.records_of(repository, worktree):
+        for module in (head.parent for head in record.glob("modules/**/HEAD") if (head.parent / "objects").is_dir()):
+            original = repository.common / module.relative_to(record)
+            if _has_own_commits(_bare(module), _bare(original) if original.is_dir() else None):
+                yield f"the submodule {module.relative_to(record / 'modules')} ({module}) holds {_ONLY_COMMITS}"
+
+
+def _bare(folder: Path) -> Git:
+    return Git(folder, {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(folder)})
+
+
+def _walk(root: Path, path: str) -> Iterator[tuple[str, bool]]:
+    return copying.walk(root, path, lambda folder: not folder.endswith("/.git"))
+
+
+def _has_own_files(root: Path, original: Path, path: str) -> bool:
+    return any(
+        not is_folder and not copying.same_file(root / name, original / name) for name, is_folder in _walk(root, path)
+    )
 
 
 def _work_in(git: Git, original: Path) -> str | None:
     code, prefix, _ = git.attempt("rev-parse", "--show-prefix")
     if code or prefix.strip():
         return None  # its .git is not a repository, as in uv's caches
-    status = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
-    if any(
-        _own_files(git.folder, original, entry[3:].rstrip("/")) or _only_deleted_here(git.folder, original, entry[3:])
-        for entry in status
-    ):
-        return "uncommitted changes"
+    for entry in git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"):
+        path = entry[3:].rstrip("/")
+        deleted_only_here = worktrees.is_vacant(git.folder / path) and not (
+            original.exists() and worktrees.is_vacant(original / path)
+        )
+        if deleted_only_here or _has_own_files(git.folder, original, path):
+            return "uncommitted changes"
     if (folder := worktrees.git_folder(git.folder)) and folder.parent.name == "worktrees":
         return "a linked worktree"
+    return _ONLY_COMMITS if _has_own_commits(git, Git(original) if (original / ".git").exists() else None) else None
+
+
+def _has_own_commits(git: Git, original: Git | None) -> bool:
     tips = git("rev-list", "--ignore-missing", "--no-walk", "--branches", "HEAD", "refs/stash").split()
-    for tip in tips:
-        pushed = not git("rev-list", "--max-count=1", tip, "--not", "--remotes")
-        if not pushed and not ((original / ".git").exists() and Git(original).resolve(f"{tip}^{{commit}}")):
-            return "commits that exist nowhere else"
-    return None
-
-
-def _only_deleted_here(root: Path, original: Path, path: str) -> bool:
-    return worktrees.is_vacant(root / path) and not (original.exists() and worktrees.is_vacant(original / path))
+    unpushed = (tip for tip in tips if git("rev-list", "--max-count=1", tip, "--not", "--remotes"))
+    return any(original is None or not original.resolve(f"{tip}^{{commit}}") for tip in unpushed)

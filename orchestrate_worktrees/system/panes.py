@@ -73,8 +73,8 @@ def refuse_foreign(store: Store, panes: Sequence[Pane]) -> None:
         )
 
 
-def open_session(store: Store, run: Run, refresh: bool) -> None:
-    """Make sure that the session exists. `refresh` gives an existing one this caller's environment."""
+def open_session(store: Store, run: Run, refresh: bool) -> bool:
+    """Return whether the session had to be created. `refresh` gives an existing one this caller's environment."""
     tmux, panes = locate(store)
     refuse_foreign(store, panes)
     found = session_id(store, panes)
@@ -87,6 +87,7 @@ def open_session(store: Store, run: Run, refresh: bool) -> None:
             last = [["respawn-pane", "-k", "-t", unfinished, "/bin/sh", "-c", 'exec "$SHELL"']]
             last += [["set-option", "-p", "-t", unfinished, PANE_TAG, f"{store.tag}/operator"]]
         tmux.feed(*_environment(tmux, found, run), *last)
+    return unfinished is not None
 
 
 def _create(store: Store, run: Run, tmux: Tmux) -> tuple[Tmux, str, str]:
@@ -124,13 +125,18 @@ def open_supervisor(store: Store, panes: Sequence[Pane], argv: Sequence[str]) ->
     target = f"{session}:{_free_window(panes, session, _SUPERVISOR_WINDOW)}"
     server(store).run(
         ["new-window", "-d", "-t", target, "-n", "supervisor", *argv],
-        ["set-option", "-w", "-t", target, "remain-on-exit", "off"],
+        ["set-option", "-w", "-t", target, "remain-on-exit", "on"],
+        # Its script restarts a killed supervisor, and this restarts a killed script.
+        ["set-hook", "-p", "-t", target, "pane-died", "respawn-pane"],
         ["set-option", "-p", "-t", target, PANE_TAG, f"{store.tag}/supervisor"],
     )
 
 
 def retire_supervisor(store: Store, pane: Pane) -> None:
-    server(store).run(["set-option", "-p", "-t", pane.id, PANE_TAG, f"{store.tag}/retired"])
+    server(store).run(
+        ["set-option", "-p", "-t", pane.id, PANE_TAG, f"{store.tag}/retired"],
+        ["set-option", "-w", "-t", pane.id, "remain-on-exit", "off"],
+    )
 
 
 def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Sequence[str], keep: int | None) -> None:
@@ -146,7 +152,7 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
             ["set-option", "-p", "-t", target, "@orchestrate_label", worker.slug],
             # Through an option, because pipe-pane would expand # and % in the path.
             ["set-option", "-p", "-t", target, "@orchestrate_log", f"exec cat >>{shlex.quote(worker.log_file)}"],
-            ["pipe-pane", "-t", target, "#{@orchestrate_log}"],
+            _pipe_to_log(target),
             ["select-pane", "-t", target, "-T", worker.slug],
         ]
 
@@ -177,6 +183,14 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
             *dress(target),
             *(["set-option", "-w", "-t", target, *option] for option in options.items()),
         )
+
+
+def _pipe_to_log(target: str) -> Command:
+    return ["pipe-pane", "-t", target, "#{@orchestrate_log}"]
+
+
+def reopen_log(store: Store, pane: Pane) -> None:
+    server(store).run(_pipe_to_log(pane.id))
 
 
 def _require_session(store: Store, panes: Sequence[Pane]) -> str:

@@ -16,6 +16,7 @@ class Scan:
     tree: str  # HEAD with every uncommitted edit that may be committed
     edited: list[str] = field(default_factory=list)
     unmerged: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)  # staged, and changed again since
     withheld: list[str] = field(default_factory=list)  # untracked, and private or named .env*
     ignored: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)  # untracked folders with a .git of their own
@@ -47,6 +48,8 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
             found.edited.append(path)
         if "U" in code or code in ("AA", "DD"):
             found.unmerged.append(path)
+        elif code[0] in "AMT" and code[1] != " ":
+            found.superseded.append(path)
     if only is None:
         found.edited += _unwatched(git)
     if found.edited:

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.core.quoting import single_quoted
 from orchestrate_worktrees.system import files
-from orchestrate_worktrees.system.environment import CARRIED
+from orchestrate_worktrees.system.environment import CARRIED, UMASK
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.worktrees import git_folder
 
@@ -17,6 +17,7 @@ BANNER = "[orchestrate]"
 END_OF_OUTPUT = f"{BANNER} exit code"
 
 _RESTORE = "".join(f'[ -z "${{{alias}+set}}" ] || export {name}="${alias}"\n' for name, alias in CARRIED.items())
+_RESTORE += f'[ -z "${UMASK}" ] || umask "${UMASK}"\n'
 
 
 def shell() -> list[str]:
@@ -66,31 +67,38 @@ def write_pane(
             steps.append(shlex.join(internal(store, "enter", slug, str(launch), stage)))
         if len(stages) > 1 or stage == "verify":
             steps.append(f"echo '{BANNER} {stage}'")
-        steps.append(f'run "$here/{stage}.sh"')
+        steps.append(f"_run {stage}")
     exports = "".join(f"    export {name}={single_quoted(value)}\n" for name, value in env.items())
+    # No variables of our own, which could overwrite the caller's.
     script = f"""\
-here={shlex.quote(folder)}
-echo $$ >"$here/pid"
+cd {shlex.quote(folder)} || exit
+echo $$ >pid
 # Whoever creates this file first decides: we run, or the launch was called off.
 set -C
-true 2>/dev/null >"$here/begun" || exit
+true 2>/dev/null >begun || exit
 set +C
-{_RESTORE}run() (
+{_RESTORE}_stage() (
     cd {shlex.quote(worktree)} || exit
 {exports}    export GIT_CONFIG_PARAMETERS={shlex.quote(_git_settings(store, slug, worktree))}
-    exec {shlex.join(shell())} "$1"
+    exec {shlex.join(shell())} {shlex.quote(folder)}/"$1.sh"
 )
+# A command that was suspended has not ended. Like tmux, we let it go on.
+_outlast() {{
+    [ "$1" -gt 128 ] && kill -0 %% 2>/dev/null || return "$1"
+    fg >/dev/null
+    _outlast $?
+}}
+_run() {{ _stage "$1"; _outlast $?; }}
 # The command gets a process group of its own, so Ctrl-C and `kill 0` end it and not this script.
 set -m
 trap : INT QUIT
-trap '' TSTP
 {" && ".join(steps)}
-code=$?
-echo $code >"$here/exit"
-printf '\\n%s %s\\n' '{END_OF_OUTPUT}' $code
-read -r supervisor 2>/dev/null <{shlex.quote(str(store.supervisor_pid))}
-kill -s URG "$supervisor" 2>/dev/null || {shlex.join(internal(store, "revive"))}
-exit $code
+set -- $?
+echo $1 >exit
+printf '\\n%s %s\\n' '{END_OF_OUTPUT}' $1
+read -r _pid 2>/dev/null <{shlex.quote(str(store.supervisor_pid))}
+kill -s URG "$_pid" 2>/dev/null || {shlex.join(internal(store, "revive"))}
+exit $1
 """
     files.write(f"{folder}/pane.sh", script)
     return [*_own_shell(), f"{folder}/pane.sh"]

@@ -42,8 +42,9 @@ def capture(store: Store, run: Run) -> None:
     root, found = Path(run.repo_root), _survey(run, paths)
     store.seeds.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(dir=store.seeds))
+    earlier = {path: place for place, captured in _captures(store) for path in captured.files}
     for path in found.files:
-        copying.copy_into(root, folder / "files", path)
+        copying.copy_into(earlier.get(path, root), folder / "files", path)
     save_json(folder / "manifest.json", found)
 
 

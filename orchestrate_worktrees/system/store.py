@@ -87,7 +87,18 @@ class Store:
         return f"{self.name}-{zlib.crc32(os.fsencode(self.folder)):08x}"
 
     def stored_run(self) -> Run | None:
-        return self._load(f"{self.folder}/run.json", _run)
+        run = self._load(f"{self.folder}/run.json", _run)
+        if (
+            run
+            and run.kept_in != str(self.folder)
+            and os.path.exists(run.kept_in)
+            and not self.folder.samefile(run.kept_in)
+        ):
+            raise OrchestrateError(
+                f'the session "{self.name}" belongs to {run.repo_root}, of which this repository is a copy',
+                f"manage it there; to use its name here, delete {self.folder}",
+            )
+        return run
 
     def run(self) -> Run:
         if run := self.stored_run():

@@ -71,8 +71,12 @@ def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
 
 def populate(repository: Repository, git: Git, commit: str) -> None:
     """Do the rest of what `git worktree add` does, which can run in parallel."""
-    git.with_hooks()("reset", "--quiet", "--hard", "--no-recurse-submodules")
+    write_files(git)
     finish_checkout(repository, git, commit)
+
+
+def write_files(git: Git) -> None:
+    git.with_hooks()("reset", "--quiet", "--hard", "--no-recurse-submodules")
 
 
 def finish_checkout(repository: Repository, git: Git, commit: str) -> None:
@@ -114,8 +118,24 @@ def update_submodules(original: Path, git: Git, nested: bool = False) -> None:
             update_submodules(source, inner, nested=True)
 
 
+def records_of(repository: Repository, path: Path) -> list[Path]:
+    """Git's own folder for the worktree at `path`, whether or not the worktree is still there."""
+    if is_worktree(repository, path) and (folder := git_folder(path)):
+        pointers = [folder / "gitdir"]
+    else:
+        pointers = list(repository.common.glob("worktrees/*/gitdir"))
+    return [pointer.parent for pointer in pointers if _pointed_at(pointer) == (path / ".git").resolve()]
+
+
+def _pointed_at(pointer: Path) -> Path | None:
+    with suppress(FileNotFoundError):
+        return (pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).resolve()
+    return None
+
+
 def remove(repository: Repository, path: Path) -> None:
     """Remove a worktree of ours that holds no unsaved work, however much of it there is."""
+    records = records_of(repository, path)
     if not is_vacant(path):
         if not is_remnant(path):
             raise foreign_folder(path)
@@ -124,11 +144,8 @@ def remove(repository: Repository, path: Path) -> None:
         copying.remove(path)
     with _registering(repository):
         # Not `git worktree prune`, which would also forget the user's own absent worktrees.
-        for record in repository.common.glob("worktrees/*/gitdir"):
-            if (record.parent / os.fsdecode(record.read_bytes()).removesuffix("\n")).resolve() == (
-                path / ".git"
-            ).resolve():
-                copying.remove(record.parent)
+        for record in records:
+            copying.remove(record)
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, False)
 
