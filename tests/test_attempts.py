@@ -180,3 +180,10 @@ def test_a_power_cut_during_verify_repeats_only_verify(box):
     box.launch("--wait")
     assert (len(box.notes("work")), len(box.notes("verify.held"))) == (1, 2)
     assert box.changed(BRANCH) == ["made"]
+
+
+def test_a_result_passes_verify_without_what_an_earlier_verify_left(box):
+    formatter = "grep -q pretty file || { echo pretty > file; false; }"
+    box.plan(worker("a", "test -e file || echo ugly > file", verify=formatter, retries=1))
+    box.launch("--wait", code=None)
+    assert box.states() == {"a": "failed"} or box.git("show", f"{BRANCH}:file") == "pretty"

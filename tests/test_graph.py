@@ -190,3 +190,14 @@ def test_each_live_worker_has_a_free_port_of_its_own(box):
     for port, variable in pairs:
         assert port == variable
         socket.create_server(("127.0.0.1", int(port))).close()
+
+
+def test_a_seed_that_a_predecessor_removed_or_reverted_stays_so(box):
+    for name in ("draft", "README.md"):
+        write(box.repo / name, "seed\n")
+    box.complete(
+        worker("a", "mv draft final; git checkout README.md"),
+        worker("b", "note saw $(cat README.md; ls draft final)", dependsOn=["a"]),
+        seedPaths=["draft", "README.md"],
+    )
+    assert box.notes("saw") == ["readme final"]

@@ -1,8 +1,7 @@
-import shlex
 import signal
 
 import pytest
-from support import alive, contents, until, worker, write
+from support import COMMANDS, alive, contents, until, worker, write
 
 SAVED = "refs/orchestrate/saved"
 LINES = "".join(f"{number}\n" for number in range(1, 21))
@@ -16,6 +15,11 @@ def merge(box, *args, code=0):
     """The report, with its workers by name."""
     report = box.orchestrate("merge", *args, "--json", code=code).json
     return report | {"workers": {entry["worker"]: entry for entry in report["workers"]}}
+
+
+def undo(box, report, code=0):
+    box.tool("orchestrate", f'exec "{COMMANDS}/orchestrate" "$@"')
+    box.run("sh", "-c", report["undo"], code=code)
 
 
 def outcomes(report):
@@ -56,7 +60,7 @@ def test_merge_lands_in_dependency_order_once_and_can_be_undone(box):
     assert set(outcomes(merge(box)).values()) == {"already landed", "no changes"}
     assert tip(box) == report["after"]
 
-    box.run(*shlex.split(report["undo"]))
+    undo(box, report)
     assert (tip(box), box.git("status", "--porcelain")) == (own, "")
     assert own in box.orchestrate("merge").stdout
     assert box.changed("main", base) == ["join", "left", "own", "right"]
@@ -90,7 +94,7 @@ def test_the_target_is_the_starting_branch_or_the_one_named(box):
     assert merge(box)["target"] == "feature"
     created = merge(box, "--into", "new/branch")
     assert box.changed("feature") == box.changed("new/branch") == ["a"]
-    box.run(*shlex.split(created["undo"]))
+    undo(box, created)
     assert "new/branch" not in box.branches()
     for bad in ("two words", "orchestrator-job-a"):
         box.orchestrate("merge", "--into", bad, code=2)
@@ -196,7 +200,8 @@ def test_a_target_that_moves_during_verify_is_not_overwritten(box):
 def test_an_interrupted_merge_changes_nothing_and_can_be_repeated(box, how):
     box.complete(adds("a"), verify=at_merge("hold verify"))
     before = checkout(box)
-    merging = box.start("orchestrate", "merge")
+    # A shell has its background jobs ignore SIGINT, and this test may be running as one.
+    merging = box.start("orchestrate", "merge", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     box.held("verify")
     merging.send_signal(how)
     assert box.finish(merging, code=None).returncode != 0
@@ -323,7 +328,42 @@ def test_clean_saves_only_what_has_not_landed(box):
     merge(box, "merged", "extended")
     merge(box, "squashed", "--squash")
     box.commit({"squashed": "edited since\n"})
-    box.run(*shlex.split(merge(box, "undone", "--squash")["undo"]))
+    undo(box, merge(box, "undone", "--squash"))
     write(box.worktree("extended") / "more", "x\n")
     box.orchestrate("clean")
     assert sorted(ref.rpartition("/")[2] for ref in box.refs(SAVED)) == ["extended", "undone", "unmerged"]
+
+
+def test_undo_never_moves_another_branch(box):
+    box.complete(adds("a"))
+    report = merge(box)
+    box.git("switch", "-qc", "next")
+    own = box.commit({"own": "x\n"})
+    undo(box, report, code=None)
+    assert tip(box, "next") == own
+
+
+def test_undo_gives_back_the_drafts(box):
+    for name in ("draft", "README.md"):
+        write(box.repo / name, "seed\n")
+    box.complete(worker("a", "echo end | tee -a draft README.md"), seedPaths=["draft", "README.md"])
+    before = checkout(box)
+    undo(box, merge(box))
+    assert checkout(box) == before
+
+
+def test_a_change_that_a_retry_took_back_is_taken_back(box):
+    base = tip(box)
+    box.complete(worker("a", "rm mistake || touch mistake"), adds("b", dependsOn=["a"]))
+    box.orchestrate("retry", "a")
+    box.orchestrate("wait")
+    merge(box)
+    assert box.changed("main", base) == ["b"]
+
+
+def test_commits_dropped_from_the_target_do_not_come_back(box):
+    box.commit({"secret": "x\n"})
+    box.complete(adds("a"))
+    box.git("reset", "--hard", "HEAD~")
+    box.orchestrate("merge", code=None)
+    assert box.git("log", "--full-history", "main", "--", "secret") == ""
