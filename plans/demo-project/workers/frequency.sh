@@ -3,11 +3,12 @@ set -eu
 cat >textstats/frequency.py <<'END'
 from collections import Counter
 
-from textstats.words import words
+from textstats.sentences import sentences
 
 
 def most_common(text, count):
-    return [word for word, _ in Counter(words(text)).most_common(count)]
+    counts = Counter(word for sentence in sentences(text) for word in sentence)
+    return [word for word, _ in counts.most_common(count)]
 END
 
 cat >tests/test_frequency.py <<'END'

@@ -1,14 +1,12 @@
 set -eu
 
 cat >textstats/readability.py <<'END'
-import re
-
-from textstats.words import words
+from textstats.sentences import sentences
 
 
 def words_per_sentence(text):
-    sentences = [part for part in re.split(r"[.!?]", text) if words(part)]
-    return len(words(text)) / max(len(sentences), 1)
+    lengths = [len(sentence) for sentence in sentences(text)]
+    return sum(lengths) / max(len(lengths), 1)
 END
 
 cat >tests/test_readability.py <<'END'
