@@ -105,6 +105,14 @@ def test_work_in_odd_places_is_saved(box):
     assert (restored(box, "hidden") / "src" / "app.txt").read_text() == "hidden\n"
 
 
+def test_detached_commits_outlive_the_worktrees_folder(box):
+    box.plan(worker("a", f"git checkout --detach; {WORK}; false"))
+    box.launch("--wait", code=1)
+    shutil.rmtree(box.worktree("a"))
+    box.orchestrate("clean")
+    assert "committed" in box.history()
+
+
 def test_a_changed_seed_is_kept_once_it_is_ignored(box):
     write(box.repo / "settings", "seed\n")
     box.complete(worker("a", "echo tuned >> settings; echo settings >> .gitignore"), seedPaths=["settings"])
@@ -266,9 +274,12 @@ def test_what_we_did_not_create_is_refused_by_name(box, kind):
     assert not (box.repo / ".orchestration").exists()
 
 
-def test_a_folder_that_took_the_place_of_a_worktree_is_not_ours(box):
+@pytest.mark.parametrize("kind", ["folder", "worktree"])
+def test_a_folder_that_took_the_place_of_a_worktree_is_not_ours(box, kind):
     box.complete(worker("a"))
     box.git("worktree", "remove", box.worktree("a"))
+    if kind == "worktree":
+        box.git("worktree", "add", "-qb", "mine", box.worktree("a"))
     precious = write(box.worktree("a") / "precious", "x")
     assert str(box.worktree("a")) in box.orchestrate("clean", "--force", code=None).output
     assert precious.exists()

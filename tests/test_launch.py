@@ -201,6 +201,18 @@ def test_newer_repository_formats(box, flag):
     assert box.branches() == ["main"]
 
 
+def test_under_the_users_own_git_settings(box):
+    settings = """
+        color.ui=always core.autocrlf=true core.safecrlf=true core.splitIndex=true core.untrackedCache=true
+        core.ignoreStat=true status.branch=true status.showUntrackedFiles=no safe.bareRepository=explicit
+    """
+    for setting in settings.split():
+        box.git("config", "--global", *setting.split("="))
+    write(box.repo / "README.md", "seed\n")
+    box.complete(worker("a", "echo x > out; echo edit >> src/app.txt"), seedPaths=["README.md"])
+    assert box.changed("orchestrator-job-a") == ["out", "src/app.txt"]
+
+
 def test_leftovers_are_committed_without_an_identity_hooks_or_a_signature(box):
     write(box.home / ".gitconfig", "[user]\nuseConfigOnly = true\n[commit]\ngpgSign = true\n")
     box.plan(worker("a", "echo new > new.txt; echo edit >> README.md; rm src/app.txt; hold gate"))

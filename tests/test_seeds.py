@@ -186,3 +186,15 @@ def test_unchanged_seeds_are_recognised_through_line_end_conversion(box):
     box.complete(worker("a", COMMIT_ALL), seedPaths=["draft.md", "README.md"])
     assert (box.worktree("a") / "draft.md").read_bytes() == b"draft\r\n"
     assert box.changed("orchestrator-job-a") == ["out"]
+
+
+def test_a_seed_that_the_user_has_since_committed_is_not_undone(box):
+    drafts = {"draft.md": "draft\n", "README.md": "modified\n"}
+    for name, text in drafts.items():
+        write(box.repo / name, text)
+    box.plan(worker("a", "hold gate; git checkout . && git merge main && echo x > out"), seedPaths=list(drafts))
+    box.launch()
+    box.commit(drafts)
+    box.release("gate")
+    box.orchestrate("wait")
+    assert box.changed("orchestrator-job-a") == ["out"]

@@ -79,6 +79,16 @@ def test_under_the_users_own_configuration(box):
     assert box.tmux("show", "-gwv", "remain-on-exit") == "off"
 
 
+def test_under_the_users_own_hooks(box):
+    hooks = {"after-new-window": "split-window", "after-split-window": "select-pane -t :.0"}
+    write(box.home / ".tmux.conf", "".join(f"set-hook -g {name} '{run}'\n" for name, run in hooks.items()))
+    names = ["first", "second", "third"]
+    box.complete(*(worker(name, "echo I am {worker_slug}") for name in names))
+    for name in names:
+        assert f"I am {name}" in box.orchestrate("logs", name).stdout
+        assert f"I am {name}" in screen(box, box.pane(name))
+
+
 def test_similar_names_and_the_users_own_panes_are_left_alone(box):
     box.tmux("new-session", "-d", "-s", "job-important", "-n", "job", "sleep 600")
     odd = box.root / "new\nline"
