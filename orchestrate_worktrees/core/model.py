@@ -69,6 +69,7 @@ class Run:
     trace_id: str
     created_at: float
     workers: list[Worker] = field(default_factory=list)
+    based_on_target: bool = False  # whether that branch held the base commit
     kept_in: str = ""  # the folder of its records, to tell a copy of the repository from the original
     parent_id: str | None = None
     plan_file: str | None = None

@@ -46,6 +46,8 @@ class Record:
     seen: str | None = None
     means: str | None = None
     context: list[list[str]] = field(default_factory=list)  # each such pair so far, to spot context in commits
+    unverified: str | None = None  # the `seen` that verify was last given
+    unseeded: list[str] = field(default_factory=list)  # seeds that it changed, reverted or removed
     conflicts: list[str] = field(default_factory=list)  # the files that it was given to resolve
     port: int | None = None
 

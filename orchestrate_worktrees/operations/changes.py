@@ -65,7 +65,8 @@ def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
         commit = Workspace(store, worker, record, git).current()
         if not commit or not record.start:
             return Work(worker, record)
-        return Work(worker, record, record.start, commit, count_lines(git, record.start, commit))
+        start = combining.own_base(git, store.run(), record, commit)
+        return Work(worker, record, start, commit, count_lines(git, start, commit))
     except OrchestrateError as error:
         # A running worker can change a file in the very moment that git reads it.
         return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
@@ -89,7 +90,7 @@ def conflicts(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[C
     tip = run.target and git.resolve(f"refs/heads/{run.target}")
     found: list[Conflict] = []
     if tip and tip != run.base:
-        target = combining.stand_in(git, tip, combining.squashed_into(git, tip, store.records(run).values()))
+        target = combining.stand_in(git, tip, combining.squashed_into(git, run, tip, store.records(run).values()))
         works = [work for work in works if not git.is_ancestor(work.commit, target)]
         found += _with_target(run, works, target, git)
     seeds = {work.worker.slug: combining.seed_entries(git, work.record) for work in works}

@@ -16,11 +16,11 @@ from orchestrate_worktrees.system.store import Store
 
 
 def checks_for(run: Run, landing: Sequence[Worker]) -> list[Worker]:
-    """The plan's own verify; failing that, those of the workers that no other in `landing` builds on."""
+    """The plan's own verify; failing that, those of the workers that no other verified one builds on."""
     if run.defaults.verify:
         seeded = (path for worker in (run.defaults, *landing) for path in worker.seed_paths)
         return [replace(run.defaults, seed_paths=list(dict.fromkeys(seeded)))]
-    built_on = set[str]().union(*(run.ancestors[worker.slug] for worker in landing))
+    built_on = set[str]().union(*(run.ancestors[worker.slug] for worker in landing if worker.verify))
     return [worker for worker in landing if worker.verify and worker.slug not in built_on]
 
 

@@ -9,7 +9,7 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
 from orchestrate_worktrees.operations.work import Workspace, commit_message, publish, repository_git, session_git
-from orchestrate_worktrees.system import files, nested, seeds, worktrees
+from orchestrate_worktrees.system import copying, files, nested, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
@@ -32,6 +32,8 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
         record = _build(store, run, worker, record, git, inputs)
     if not record.furnished:
         record = _furnish(store, run, worker, record, git.at(path))
+    if record.unverified:
+        record = _undo_verify(store, worker, record)
     if record.inputs != list(inputs.values()):
         record = _catch_up(store, run, worker, record, git, inputs)
     return record
@@ -50,7 +52,16 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
         raise worktrees.foreign_folder(path)
     if tip is None:
         start = worker.resolves[0] if worker.resolves else _combine(store, run, inputs)
-        record = replace(record, claimed=True, start=start, inputs=list(inputs.values()), seen=None, means=None)
+        record = replace(
+            record,
+            claimed=True,
+            start=start,
+            inputs=list(inputs.values()),
+            seen=None,
+            means=None,
+            unverified=None,
+            context=[],
+        )
         store.save_record(worker.slug, record)
         worktrees.register(store.repository, git, path, "--no-track", "-b", worker.branch, start)
     else:
@@ -100,7 +111,7 @@ def _resolution(store: Store, run: Run, results: list[str]) -> str | None:
 def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Record:
     """Leave the worktree as `git merge` would, had it known of seeds and squashed work."""
     git, (tip, result), records = session_git(store), worker.resolves, store.records(run).values()
-    ours = combining.stand_in(git, tip, combining.squashed_into(git, tip, records))
+    ours = combining.stand_in(git, tip, combining.squashed_into(git, run, tip, records))
     seeded = next((combining.seed_entries(git, other) for other in records if other.result == result), {})
     merged = combining.merge(git, ours, result, seeded)
     publish(store, git.commit(merged.tree, [tip], "conflict"))
@@ -121,6 +132,7 @@ def _seed(store: Store, run: Run, worker: Worker, record: Record, head: str) -> 
             for commit in (head, *worker.resolves)
             for path in repository_git(store).changed_paths(run.base, commit)
         ]
+        newer += [path for slug in run.ancestors[worker.slug] for path in store.record(slug).unseeded]
         seeds.plant(store, run, worker.seed_paths, Path(worker.worktree), newer)
     record = replace(record, seeded=worker.seed_paths, seeded_at=file_clock(store, worker))
     # A tree that is rebuilt from its branch keeps its marks: that branch may hold committed seeds.
@@ -136,6 +148,23 @@ def file_clock(store: Store, worker: Worker) -> float:
     return marker.stat().st_ctime
 
 
+def _undo_verify(store: Store, worker: Worker, record: Record) -> Record:
+    """Take back what the last verify wrote, or the next could pass on files that the result lacks."""
+    assert record.unverified and record.seen
+    space = Workspace(store, worker, record)
+    edited_since = set(space.git.changed_paths(record.seen, space.scan.tree))
+    written = {c.path: c.old for c in space.git.changes(record.unverified, record.seen) if c.path not in edited_since}
+    for path in written:
+        # In case a person wrote it while verify ran.
+        if not worktrees.is_vacant(space.path / path):
+            copying.copy_into(space.path, Path(worker.folder, f"left-by-verify-{record.attempt}"), path)
+    if written:
+        space.write(written)
+    return store.save_record(
+        worker.slug, replace(record, seen=space.git.tree_with(record.seen, written), unverified=None)
+    )
+
+
 def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
     """Its predecessors ran again since it started: merge their new results under its own work."""
     space, start = Workspace(store, worker, record), _combine(store, run, inputs)
@@ -144,12 +173,9 @@ def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, 
     head = _combine(store, run, {worker.slug: own, "its predecessors": start})
     means = git.tree_of(head)
     updates = {change.path: change.new for change in space.git.changes(space.tree, means)}
-    seen = space.git.tree_with(space.scan.tree, updates)
     # The work is on the branch before any file changes, and only the paths that the merge changed are written.
     space.record_result()
-    with space.git.index_of(space.scan.tree) as index:
-        index.attempt("update-index", "-q", "--refresh")
-        index("read-tree", "-m", "-u", space.scan.tree, seen)
+    seen = space.write(updates)
     local = git.at(space.path)
     local("update-ref", "-m", "orchestrate: catch up", f"refs/heads/{worker.branch}", head)
     local("symbolic-ref", "HEAD", f"refs/heads/{worker.branch}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.system.git import Git, Merge
 
@@ -23,16 +24,32 @@ def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
     return again if len(again.conflicts) < len(merged.conflicts) else merged
 
 
-def squashed_into(git: Git, target: str, records: Iterable[Record]) -> list[str]:
-    """The results that `target` holds without having them in its history."""
+def holds(git: Git, target: str, commit: str) -> bool:
+    """Like `is_ancestor`, for a commit that may have been pruned since."""
+    return git.resolve(f"{commit}^{{commit}}") is not None and git.is_ancestor(commit, target)
+
+
+def squashed_into(git: Git, run: Run, target: str, records: Iterable[Record]) -> list[str]:
+    """The commits that `target` has dealt with, though they are not in its history."""
     landings = (landing for record in records for landing in record.landings if landing.squashed)
-    return [
-        landing.result
-        for landing in landings
-        if git.resolve(f"{landing.commit}^{{commit}}")
-        and git.is_ancestor(landing.commit, target)
-        and git.resolve(f"{landing.result}^{{commit}}")
+    found = [
+        each.result for each in landings if holds(git, target, each.commit) and git.resolve(f"{each.result}^{{commit}}")
     ]
+    # The user has rewritten the branch since the launch. What they took out must not come back.
+    if run.based_on_target and not git.is_ancestor(run.base, target):
+        tip = git.resolve(f"refs/heads/{run.target}")
+        found += [run.base] if tip and not git.is_ancestor(run.base, tip) else []
+    return found
+
+
+def own_base(git: Git, run: Run, record: Record, commit: str) -> str:
+    """What to compare a worker's commit with: its start, plus whatever it has taken in from the target since."""
+    assert record.start
+    tip = run.target and not record.landings and git.resolve(f"refs/heads/{run.target}")
+    shared = git.answer("merge-base", tip, commit) if tip and tip != run.base else None
+    if shared is None or shared == commit or git.is_ancestor(shared, record.start):
+        return record.start
+    return git.merge(record.start, shared).tree
 
 
 def stand_in(git: Git, target: str, squashed: list[str]) -> str:

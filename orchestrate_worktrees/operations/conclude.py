@@ -10,7 +10,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import coordination, policy
+from orchestrate_worktrees.operations import combining, coordination, policy
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.store import Store
@@ -59,6 +59,9 @@ def _account_for_work(space: Workspace, record: Record, outcome: Outcome) -> Rec
     if outcome.state != "completed":
         return record
     space.refuse_unresolved()
+    if seeded := combining.seed_entries(space.git, record):
+        touched = space.git.changed_paths(record.context[0][1], space.scan.tree)
+        record = replace(record, unseeded=[path for path in touched if path in seeded])
     # After verify, the result is the tree that verify was given.
     return replace(record, result=space.record_result(record.means if record.stage == "verify" else None))
 

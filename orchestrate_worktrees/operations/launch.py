@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.core.model import Run
@@ -88,10 +88,20 @@ def _record(prepared: Prepared) -> None:
     store, run = prepared.store, prepared.run
     if not prepared.resumes:
         copying.remove(store.folder)  # what a launch left that died before it was recorded
+    else:
+        _withdraw_approvals(store, run)
     seeds.capture(store, run)
     _write_briefs(store, run)
     store.save_run(run)
     store.log_event("resumed" if prepared.resumes else "launched")
+
+
+def _withdraw_approvals(store: Store, run: Run) -> None:
+    """An approval was for the worker as it was defined then."""
+    for old in store.run().workers:
+        if old.requires_approval and run.by_slug.get(old.slug, old) != old:
+            with store.lock_worker(old.slug):
+                store.save_record(old.slug, replace(store.record(old.slug), approved=False))
 
 
 def _requeue(store: Store, run: Run, reopened: bool) -> None:

@@ -75,6 +75,8 @@ def _branch(store: Store, into: str | None) -> str:
         )
     if branch.startswith("-") or repository_git(store).attempt("check-ref-format", f"refs/heads/{branch}")[0]:
         raise UsageError(f'"{branch}" is not a valid branch name')
+    if not into and not repository_git(store).resolve(f"refs/heads/{branch}"):
+        raise OrchestrateError(f"the branch {branch}, which the session started from, is gone", "name one with --into")
     if any(worker.branch == branch for worker in run.workers):
         raise UsageError(f"{branch} is a worker's branch", "land on a branch of your own")
     return branch
@@ -108,7 +110,7 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
             plan_move(built)  # refuse now, rather than after a long verify
         # Usually all of it passes together. Only if not is each worker checked in turn.
         if built.landed and not options.dry_run and (output := check(built.landed, built.head)) is not None:
-            whole = len(built.landed)
+            together, whole = built.landed, len(built.landed)
             built = stack(
                 store,
                 run,
@@ -118,6 +120,8 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
                 options.squash,
                 lambda landing, commit: output if len(landing) == whole else check(landing, commit),
             )
+            if not built.landed and checking.failure(store, run, checking.checks_for(run, together), onto):
+                options.progress(f"verify also fails on {merged.branch} as it is, without any of this work.")
         if built.landed and not options.dry_run:
             _land(store, built, plan_move(built), merged)
     for slug, verdict in built.verdicts.items():
@@ -129,14 +133,16 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
 def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> list[Candidate]:
     seen = observe(store)
     run = seen.run
+    # A worker that was cleaned away lands only when it is named, or another builds on it.
+    slugs = slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result]
     wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
     results = {}
     for worker in run.in_order:
-        if seen.statuses[worker.slug].state == "completed" and (not slugs or worker.slug in wanted or worker.resolves):
+        if seen.statuses[worker.slug].state == "completed" and (worker.slug in wanted or worker.resolves):
             results[worker.slug] = _result(store, worker, git, dry_run)
     candidates = []
     for worker in run.in_order:
-        if not worker.resolves and (not slugs or worker.slug in wanted):
+        if not worker.resolves and worker.slug in wanted:
             commit = results.get(worker.slug)
             resolvers = (other for other in reversed(run.workers) if commit and other.resolves[1:] == [commit])
             resolution = next(((other, result) for other in resolvers if (result := results.get(other.slug))), None)

@@ -5,11 +5,13 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations.work import Workspace, repository_git, session_git
+from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations.work import Workspace, repository_git
 from orchestrate_worktrees.system import nested, scanning
 from orchestrate_worktrees.system.store import Store
 
 _HEAD = "/HEAD"  # no path starts with a slash
+UNCOMMITTABLE = "Not part of its result: "
 _OUTSIDE = "It changed files that it does not own: "
 
 
@@ -23,15 +25,16 @@ def checkout_state(store: Store) -> dict[str, str]:
 
 def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space: Workspace) -> list[str]:
     """The worker's policy events, now that an attempt has ended."""
-    found = [event for event in record.policy_events if not event.startswith(_OUTSIDE)]
+    found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, UNCOMMITTABLE))]
     if changed := _changed_in_checkout(store, record.checkout_state):
         found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
     if worker.owns and record.start:
-        work = record.result if outcome.state == "completed" else space.tree
-        found += outside_owns(worker, session_git(store).changed_paths(record.start, work or record.start))
+        work = (outcome.state == "completed" and record.result) or space.current() or record.start
+        start = combining.own_base(space.git, store.run(), record, work)
+        found += outside_owns(worker, space.git.changed_paths(start, work))
     if outcome.state == "completed" and (space.scan.repositories or (space.path / ".gitmodules").exists()):
         inner = nested.unsaved_work(space.path, store.repository.root, space.scan.repositories)
-        found += [f"Not part of its result: {finding}" for finding in inner]
+        found += [UNCOMMITTABLE + finding for finding in inner]
     return list(dict.fromkeys(found))
 
 

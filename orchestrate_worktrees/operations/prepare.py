@@ -98,13 +98,16 @@ def _frame(asked: Request, findings: Findings) -> Run:
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
             findings.error(key, f"{existing} is not a folder that you can write to", f"choose another {key}")
     named_branch = base_ref != "HEAD" and not code and git.resolve(f"refs/heads/{base_ref}")
+    target = base_ref if named_branch else git.current_branch()
+    tip = target and not code and git.resolve(f"refs/heads/{target}")
     return Run(
         name=store.name,
         repo_root=str(git.folder),
         worktree_root=str(worktree_root),
         coordination_dir=str(coordination_root / store.name),
         base=base.strip(),
-        target=base_ref if named_branch else git.current_branch(),
+        target=target,
+        based_on_target=bool(tip and git.is_ancestor(base.strip(), tip)),
         trace_id=new_trace_id(),
         parent_id=os.environ.get(environment.TRACE_ID),
         kept_in=str(store.folder),

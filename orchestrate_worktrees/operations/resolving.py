@@ -6,7 +6,7 @@ from itertools import count
 
 from orchestrate_worktrees.core import brief, placeholders
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.operations import supervisor
+from orchestrate_worktrees.operations import combining, supervisor
 from orchestrate_worktrees.operations.briefing import as_predecessor
 from orchestrate_worktrees.operations.stacking import Candidate
 from orchestrate_worktrees.operations.wait import wait
@@ -52,9 +52,7 @@ def _task(store: Store, run: Run, stuck: Candidate, tip: str, conflicts: list[st
     git, rivals = repository_git(store), []
     for worker in run.in_order:
         record = store.record(worker.slug)
-        landed = any(
-            git.resolve(f"{each.commit}^{{commit}}") and git.is_ancestor(each.commit, tip) for each in record.landings
-        )
+        landed = any(combining.holds(git, tip, each.commit) for each in record.landings)
         if (
             landed
             and record.start

@@ -1,7 +1,7 @@
 """Stack workers' results on a commit, one after another, without touching any checkout or ref."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from orchestrate_worktrees.core.model import Run, Worker
@@ -9,6 +9,7 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Landing, Record
 from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations.policy import UNCOMMITTABLE
 from orchestrate_worktrees.operations.work import commit_message
 from orchestrate_worktrees.system import seeds
 from orchestrate_worktrees.system.git import Git, raw_changes
@@ -61,7 +62,7 @@ def stack(
     check: Check | None = None,
 ) -> Stack:
     """With `check`, each step must pass it, and one that fails is left out."""
-    built = Stack(onto, combining.squashed_into(git, onto, store.records(run).values()))
+    built = Stack(onto, combining.squashed_into(git, run, onto, store.records(run).values()))
     for candidate in candidates:
         worker = candidate.worker
         verdict, head = _step(store, run, git, built, candidate, squash)
@@ -77,7 +78,8 @@ def stack(
             built.squashed += results.values() if verdict.outcome == "squashed" else ()
             built.head = head
             built.landed.append(worker)
-        built.verdicts[worker.slug] = verdict
+        caveats = (event for event in candidate.record.policy_events if event.startswith(UNCOMMITTABLE))
+        built.verdicts[worker.slug] = replace(verdict, reason=". ".join((verdict.reason, *caveats)))
     return built
 
 
@@ -94,7 +96,7 @@ def _step(
         return Verdict(slug, "already landed", "the target has its work"), None
     if missing := [other for other in worker.depends_on if built.verdicts[other].outcome not in IN_TARGET]:
         return Verdict(slug, "left out", f"it depends on {listed(missing)}, which did not land"), None
-    if not own_changes:
+    if commit == candidate.record.start or (not own_changes and git.is_ancestor(commit, ours)):
         return Verdict(slug, "no changes", "it changed nothing"), None
     if candidate.resolution:
         resolved = candidate.resolution[1]
@@ -107,6 +109,9 @@ def _step(
     if merged.conflicts:
         return Verdict(slug, "conflict", f"it conflicts in {listed(merged.conflicts)}", merged.conflicts), None
     if merged.tree == git.tree_of(built.head):
+        if not own_changes:
+            built.squashed.append(commit)  # it took back an earlier result, which a dependent may still hold
+            return Verdict(slug, "no changes", "it changed nothing"), None
         return Verdict(slug, "already landed", "the target has all its changes"), None
     why = "as asked" if squash else _why_squash(store, run, git, built, candidate, commit)
     if why:
@@ -120,7 +125,7 @@ def _step(
 def _why_squash(store: Store, run: Run, git: Git, built: Stack, candidate: Candidate, commit: str) -> str | None:
     arriving = git("rev-list", commit, "--not", built.head)
     if not set(arriving.split()).isdisjoint(built.squashed):
-        return "because it builds on work that was squashed"
+        return "because it builds on commits that were squashed or rewritten"
     related = [candidate.record, *map(store.record, run.ancestors[candidate.worker.slug])]
     if candidate.resolution:
         related.append(store.record(candidate.resolution[0].slug))

@@ -27,7 +27,7 @@ def enter(store: Store, slug: str, launch: int, stage: str) -> bool:
             elif record.stage == "work" and status_file.declaration(files.read(worker.status_file)) == "failed":
                 record = replace(record, outcome=Outcome("failed", "It declared failure in status.md.", 0))
             else:
-                record = replace(space.with_work_marked(), stage="verify", work_done=True)
+                record = replace(space.with_work_marked(), stage="verify", work_done=True, unverified=space.scan.tree)
         except (OrchestrateError, OSError) as error:
             record = replace(record, outcome=Outcome("failed", f"Its worktree could not be read: {describe(error)}."))
         return store.save_record(slug, record).outcome is None

@@ -1,7 +1,7 @@
 """Move the target branch, and with it the checkout that has it, without harming uncommitted edits."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,11 +22,14 @@ class Move:
     checkout: Path | None = None
     displaced: list[str] = field(default_factory=list)  # uncommitted files that the work supersedes
 
-    @property
-    def undo(self) -> str:
-        if self.checkout and self.old:
-            return shlex.join(["git", "-C", str(self.checkout), "reset", "--keep", self.old])
-        return shlex.join(["git", "branch", *(["-f", self.branch, self.old] if self.old else ["-D", self.branch])])
+    def undo(self, backups: Sequence[Path]) -> str:
+        """A shell command. It switches first, so that it never resets another branch."""
+        if not (self.checkout and self.old):
+            return shlex.join(["git", "branch", *(["-f", self.branch, self.old] if self.old else ["-D", self.branch])])
+        git = ["git", "-C", str(self.checkout)]
+        steps = [[*git, "switch", "-q", self.branch], [*git, "reset", "--keep", self.old]]
+        steps += [["cp", "-RP", f"{backup}/.", str(self.checkout)] for backup in reversed(backups)]
+        return " && ".join(map(shlex.join, steps))
 
 
 def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path]) -> Move:

@@ -6,7 +6,7 @@ object folder, and only a commit of work is ever published to the repository.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -115,7 +115,20 @@ class Workspace:
 
     def current(self) -> str | None:
         """A commit of the work as it stands, whether or not the worktree is still there."""
-        return self.commit() if self.exists else self.tip or self._record.result
+        record = self._record
+        if not self.exists:
+            return self.tip or record.result
+        if record.phase == "started" and record.stage in ("setup", "verify"):
+            return self.commit(record.means or self.git.tree_of(self.scan.head))
+        return self.commit()
+
+    def write(self, entries: Mapping[str, str]) -> str:
+        """Change just these paths in the worktree, and return the tree that it then holds."""
+        tree = self.git.tree_with(self.scan.tree, entries)
+        with self.git.index_of(self.scan.tree) as index:
+            index.attempt("update-index", "-q", "--refresh")
+            index("read-tree", "-m", "-u", self.scan.tree, tree)
+        return tree
 
     def refuse_unresolved(self) -> None:
         """A conflict counts as resolved once its markers are gone, and its file is staged or edited."""

@@ -42,7 +42,7 @@ def merge(
     merged = merging.merge(store, slugs, merging.Options(into, squash, dry_run, resolve, launcher_command, console.say))
     move, verdicts = merged.move, list(merged.verdicts.values())
     if as_json:
-        moved = {"before": move and move.old, "after": move and move.new, "undo": move and move.undo}
+        moved = {"before": move and move.old, "after": move and move.new, "undo": move and move.undo(merged.backups)}
         console.show_json({"target": merged.branch, "dryRun": dry_run, **moved, "workers": [vars(v) for v in verdicts]})
     else:
         _describe(merged, dry_run)
@@ -62,8 +62,8 @@ def _describe(merged: Merged, dry_run: bool) -> None:
         if verdict.output:
             console.show(f"\nverify with {verdict.worker}:\n{textwrap.indent(verdict.output, '  ')}")
     if move:
-        checked = "verified" if merged.verified else "not verified: the plan has no verify"
-        console.show(f"\n{move.branch} is now at {move.new[:10]} ({checked}).\nTo undo: {move.undo}")
+        checked = "verified" if merged.verified else "not verified: no verify applies"
+        console.show(f"\n{move.branch} is now at {move.new[:10]} ({checked}).\nTo undo: {move.undo(merged.backups)}")
     else:
         console.show(f"\n{merged.branch} is unchanged." + (" This was a dry run." if dry_run else ""))
     for backup in merged.backups:
