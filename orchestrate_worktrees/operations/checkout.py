@@ -44,6 +44,9 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
     if record.claimed:
         if finding := next(nested.unsaved_modules(store.repository, path), None):
             raise OrchestrateError(f"its worktree must be made anew, but {finding}")
+        if record.ready and (left := Workspace(store, worker, record).current()) and left != tip:
+            publish(store, left)
+            git("update-ref", f"refs/heads/{worker.branch}", tip := left)
         record = store.save_record(worker.slug, replace(record, ready=False))
         worktrees.remove(store.repository, path)
     elif tip:

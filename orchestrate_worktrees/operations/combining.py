@@ -45,11 +45,15 @@ def squashed_into(git: Git, run: Run, target: str, records: Iterable[Record]) ->
 def own_base(git: Git, run: Run, record: Record, commit: str) -> str:
     """What to compare a worker's commit with: its start, plus whatever it has taken in from the target since."""
     assert record.start
+    shared = taken_in(git, run, record, commit)
+    return git.merge(record.start, shared).tree if shared and shared != commit else record.start
+
+
+def taken_in(git: Git, run: Run, record: Record, commit: str) -> str | None:
+    """The newest of the user's commits that the worker has merged or rebased on since its start."""
     tip = run.target and not record.landings and git.resolve(f"refs/heads/{run.target}")
     shared = git.answer("merge-base", tip, commit) if tip and tip != run.base else None
-    if shared is None or shared == commit or git.is_ancestor(shared, record.start):
-        return record.start
-    return git.merge(record.start, shared).tree
+    return shared if shared and record.start and not git.is_ancestor(shared, record.start) else None
 
 
 def stand_in(git: Git, target: str, squashed: list[str]) -> str:

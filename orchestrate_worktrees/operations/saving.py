@@ -49,6 +49,12 @@ def obstacles(
     for path, branch in checkouts.items():
         if branch == worker.branch and path != space.path:
             yield Problem(f"the branch {branch} is checked out in {path}", "switch that checkout to another branch")
+    for other in Store.all_in(store.repository) if space.exists and (space.path / ".orchestration").exists() else ():
+        if other.run().repo_root == worker.worktree:
+            yield Problem(
+                f'the session "{other.name}" was launched from {space.path}',
+                f"clean it first: orchestrate clean -s {other.name}",
+            )
     findings = list(nested.unsaved_modules(store.repository, space.path))
     if space.exists:
         if os.path.exists(f"{worktrees.git_folder(space.path)}/locked"):

@@ -117,7 +117,7 @@ def _step(
     if why:
         head = git.commit(merged.tree, [built.head], commit_message(worker))
         return Verdict(slug, "squashed", f"one commit, {why}", own_changes), head
-    if not git.is_ancestor(built.head, commit):
+    if not git.is_ancestor(built.head, commit) or merged.tree != git.tree_of(commit):
         commit = git.commit(merged.tree, [built.head, commit], f"Merge branch '{worker.branch}'")
     return Verdict(slug, "landed", "with its commits", own_changes), commit
 

@@ -18,6 +18,7 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import combining
 from orchestrate_worktrees.system import files, hiding, scanning, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.scanning import Scan
@@ -88,6 +89,12 @@ class Workspace:
         record, git, tree = self._record, self.git, self.scan.tree
         if record.seen and record.means:
             tree = git.tree_with(record.means, {change.path: change.new for change in git.changes(record.seen, tree)})
+        moved = tree != self.scan.tree and self.scan.head != record.start
+        if record.start and moved and (shared := combining.taken_in(git, self._store.run(), record, self.scan.head)):
+            # A seed that the user has since committed is no longer ours to take out.
+            committed = {(change.path, change.new) for change in git.changes(record.start, shared)}
+            masked = ((change.path, change.new) for change in git.changes(tree, self.scan.tree))
+            tree = git.tree_with(tree, dict(committed.intersection(masked)))
         if self.private and record.start and self.scan.head != record.start:
             added = (change for change in git.changes(record.start, tree) if change.kind == "A")
             tree = git.tree_with(
@@ -117,10 +124,20 @@ class Workspace:
         """A commit of the work as it stands, whether or not the worktree is still there."""
         record = self._record
         if not self.exists:
-            return self.tip or record.result
+            return self._left_behind() or record.result
         if record.phase == "started" and record.stage in ("setup", "verify"):
             return self.commit(record.means or self.git.tree_of(self.scan.head))
         return self.commit()
+
+    def _left_behind(self) -> str | None:
+        """With the folder gone, git may still know of commits that the worker made off its branch."""
+        git, tip = self._main, self.tip
+        head = worktrees.detached_head(self._store.repository, self.path) if self._record.ready else None
+        if head is None or (tip and git.is_ancestor(head, tip)):
+            return tip
+        if tip is None or git.is_ancestor(tip, head):
+            return head
+        return git.commit(git.tree_of(head), [tip, head], commit_message(self._worker))
 
     def write(self, entries: Mapping[str, str]) -> str:
         """Change just these paths in the worktree, and return the tree that it then holds."""
@@ -144,13 +161,13 @@ class Workspace:
     def record_result(self, tree: str | None = None) -> str:
         """Commit the work on the worker's branch."""
         commit, branch = self.commit(tree), self._worker.branch
+        git = Git(self.path)
         if commit != self.tip:
             publish(self._store, commit)
-            git = Git(self.path)
             git("update-ref", "-m", "orchestrate: result", f"refs/heads/{branch}", commit, self.tip or "")
-            if not self.git.changes(tree or self.tree, commit):
-                git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
-                git.attempt("reset", "--quiet")  # a locked index only leaves `git status` out of date
+        if (self.scan.edited or commit != self.scan.head) and not self.git.changes(tree or self.tree, commit):
+            git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+            git.attempt("reset", "--quiet")  # a locked index only leaves `git status` out of date
         return commit
 
     def with_work_marked(self) -> Record:

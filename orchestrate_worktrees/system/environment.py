@@ -16,6 +16,7 @@ _OF_A_TERMINAL = (
     "LINES",
     "OLDPWD",
     "PWD",
+    "SHELLOPTS",
     "TERM",
     "TERM_PROGRAM",
     "TERM_PROGRAM_VERSION",

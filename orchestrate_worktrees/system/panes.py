@@ -99,6 +99,8 @@ def _create(store: Store, run: Run, tmux: Tmux) -> tuple[Tmux, str, str]:
         environment.of_caller(),
         [*create, "-P", "-F", "#{session_id} #{pane_id} #{socket_path}", "cat", "-"],
         *(["set-option", "-t", target, *option] for option in {SESSION_TAG: store.tag, **_SESSION_OPTIONS}.items()),
+        # These would run in the middle of our chains, and move the focus that the chains rely on.
+        *(["set-hook", "-t", target, hook, ""] for hook in ("after-new-window", "after-split-window")),
         ["set-option", "-p", "-t", target, PANE_TAG, f"{store.tag}/opening"],
         ["set-option", "-s", "exit-unattached", "off"],
     )

@@ -34,7 +34,8 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
         "--ignored=matching",
         "--ignore-submodules=dirty",
     )
-    entries = [(entry[:2], entry[3:]) for entry in git.entries("status", *how, *(pathspec(only) if only else ()))]
+    narrowed = pathspec(only) if only else []
+    entries = [(entry[:2], entry[3:]) for entry in git.entries("status", *how, *narrowed)]
     staged = [path for code, path in entries if code in ("A ", "AM", "AT", " A")]
     forced = _ignored_among(git, staged)
     for code, path in entries:
@@ -50,8 +51,7 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
             found.unmerged.append(path)
         elif code[0] in "AMT" and code[1] != " ":
             found.superseded.append(path)
-    if only is None:
-        found.edited += _unwatched(git)
+    found.edited += _unwatched(git, narrowed)
     if found.edited:
         found.tree = _tree_with_edits(git, found)
     return found
@@ -64,9 +64,9 @@ def _ignored_among(git: Git, paths: list[str]) -> set[str]:
     return set(paths).intersection(git.entries("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
 
 
-def _unwatched(git: Git) -> list[str]:
+def _unwatched(git: Git, narrowed: list[str]) -> list[str]:
     """Files marked assume-unchanged or skip-worktree, whose edits `git status` does not show."""
-    flagged = (entry[2:] for entry in git.entries("ls-files", "-z", "-v") if entry[0] in "hsS")
+    flagged = (entry[2:] for entry in git.entries("ls-files", "-z", "-v", *narrowed) if entry[0] in "hsS")
     return [path for path in flagged if os.path.lexists(git.folder / path)]
 
 

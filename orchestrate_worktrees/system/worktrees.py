@@ -10,6 +10,7 @@ from orchestrate_worktrees.system import copying, files
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 
+_MARK = "orchestrate"
 _EXCLUDE_NOTE = "# A worktree of orchestrate-worktrees:\n"
 
 
@@ -23,8 +24,13 @@ def git_folder(worktree: Path) -> Path | None:
 
 
 def is_worktree(repository: Repository, path: Path) -> bool:
+    """Whether `path` is a worktree of this repository that we added."""
     folder = git_folder(path)
-    return folder is not None and folder.parent == (repository.common / "worktrees").resolve() and folder.is_dir()
+    return (
+        folder is not None
+        and folder.parent == (repository.common / "worktrees").resolve()
+        and (folder / _MARK).exists()
+    )
 
 
 def is_vacant(path: Path) -> bool:
@@ -33,7 +39,9 @@ def is_vacant(path: Path) -> bool:
 
 def is_remnant(path: Path) -> bool:
     """Whether a folder can be what is left of a worktree that we were adding or removing."""
-    return copying.is_folder(path) and (git_folder(path) is not None or set(os.listdir(path)) <= {".git"})
+    folder = git_folder(path)
+    marked = folder is not None and (folder / _MARK).exists()
+    return copying.is_folder(path) and (marked or set(os.listdir(path)) <= {".git"})
 
 
 def foreign_folder(path: Path) -> OrchestrateError:
@@ -67,6 +75,7 @@ def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, True)
         git.with_hooks()("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
+    Path(f"{git_folder(path)}/{_MARK}").touch()
 
 
 def populate(repository: Repository, git: Git, commit: str) -> None:
@@ -125,6 +134,11 @@ def records_of(repository: Repository, path: Path) -> list[Path]:
     else:
         pointers = list(repository.common.glob("worktrees/*/gitdir"))
     return [pointer.parent for pointer in pointers if _pointed_at(pointer) == (path / ".git").resolve()]
+
+
+def detached_head(repository: Repository, path: Path) -> str | None:
+    heads = (files.read(record / "HEAD").strip() for record in records_of(repository, path))
+    return next((head for head in heads if head.isalnum() and head.strip("0")), None)
 
 
 def _pointed_at(pointer: Path) -> Path | None:
