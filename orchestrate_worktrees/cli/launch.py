@@ -38,7 +38,13 @@ def orchestrate_worktrees(plan: Path, execute: bool, write_only: bool, wait: boo
 
     request = prepare.load(plan)
     if execute:
-        return _execute(request, resume, wait, attach)
+        from orchestrate_worktrees.cli import launching
+
+        try:
+            return _execute(request, resume, wait, attach)
+        except KeyboardInterrupt:
+            launching.say_detached(request.store)
+            raise
     prepared = prepare.prepare(request, resume)
     for warning in prepared.warnings:
         console.warn(warning)

@@ -9,19 +9,30 @@ from orchestrate_worktrees.core.state import tally
 from orchestrate_worktrees.operations import launch as operation
 from orchestrate_worktrees.operations.launch import Launched, Listener
 from orchestrate_worktrees.operations.prepare import Request
+from orchestrate_worktrees.system.store import Store
 
 _BAR_WIDTH = 24
 
 
 def launch(request: Request, resume: bool = False) -> Launched:
-    try:
-        return operation.launch(request, resume, Listener(console.warn, describe_saved, _progress))
-    except KeyboardInterrupt:
-        name = request.store.name
-        console.say(
-            f"\nInterrupted. What was set off goes on: --execute resumes, `orchestrate stop -s {name}` ends it."
-        )
-        raise
+    return operation.launch(request, resume, Listener(console.warn, describe_saved, _progress))
+
+
+def say_detached(store: Store) -> None:
+    if store.stored_run():
+        name = store.name
+        console.say(f'\nDetached from "{name}", which goes on.')
+        console.say(f"  Come back:  orchestrate wait -s {name}; orchestrate report -s {name}")
+        console.say(f"  Stop it:    orchestrate stop -s {name}")
+
+
+def detach(launched: Launched, as_json: bool) -> int:
+    """Print the session's name, for a script to come back with."""
+    if as_json:
+        console.show_json({"session": launched.store.name})
+    else:
+        console.show(launched.store.name)
+    return 1 if launched.unstartable else 0
 
 
 def _progress(started: int, total: int) -> None:

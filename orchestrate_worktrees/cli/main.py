@@ -23,6 +23,16 @@ _VERBS = {
     "merge": "merge",
     "clean": "clean",
     "restore": "clean",
+    "feature": "workflows",
+    "bugfix": "workflows",
+    "refactor": "workflows",
+    "security": "workflows",
+    "review": "workflows",
+    "custom": "workflows",
+    "report": "report",
+    "control-plane": "report",
+    "delegate": "delegate",
+    "mcp": "delegate",
 }
 
 

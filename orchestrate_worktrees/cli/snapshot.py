@@ -23,13 +23,7 @@ def orchestration_status(target: str | None, output: Path | None, with_git: bool
       orchestration-status plan.json
       orchestration-status my-session --write snapshot.json
     """
-    found = sessions.find(target)
-    taken = snapshot.take(found)
-    if with_git:
-        from orchestrate_worktrees.operations.changes import add_to_snapshot
-
-        add_to_snapshot(found.store, taken)
-    text = console.as_json(taken)
+    text = console.as_json(snapshot.take(sessions.find(target), with_git=with_git))
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.exists() and not output.is_file():

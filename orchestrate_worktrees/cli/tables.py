@@ -3,14 +3,13 @@
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 from orchestrate_worktrees.core.durations import format_duration
-from orchestrate_worktrees.core.names import counted, listed
 from orchestrate_worktrees.core.state import tally
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.wording import moment, usage_text
 
 STYLES = {
     "running": "cyan",
@@ -58,26 +57,10 @@ def elapsed(runtime: dict[str, Any], state: str) -> str:
     return format_duration((moment(finished) if finished else time.time()) - moment(started))
 
 
-def moment(iso: str) -> float:
-    return datetime.fromisoformat(iso).timestamp()
-
-
 def headline(snapshot: dict[str, Any]) -> str:
     session, states = snapshot["session"], tally(worker["state"] for worker in snapshot["workers"])
     used = usage_text(snapshot["aggregates"]["usage"])
     return f"{session['id']}: {session['state']}" + (f" ({states})" if states else "") + (f"; {used}" if used else "")
-
-
-def usage_text(usage: dict[str, Any]) -> str:
-    """Empty when nothing is known."""
-    tokens = (usage["inputTokens"] or 0) + (usage["outputTokens"] or 0)
-    size = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k" if tokens >= 1e4 else str(tokens)
-    parts = [f"{size} tokens" if tokens else "", "" if usage["costUsd"] is None else dollars(usage["costUsd"])]
-    return ", ".join(filter(None, parts))
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
 
 
 def show_workers(snapshot: dict[str, Any]) -> None:
@@ -86,33 +69,17 @@ def show_workers(snapshot: dict[str, Any]) -> None:
         print(reason)
     workers = snapshot["workers"]
     if workers:
-        rows = [(w["id"], w["state"], elapsed(w["runtime"], w["state"]), _details(w)) for w in workers]
+        rows = [(w["id"], w["state"], elapsed(w["runtime"], w["state"]), details(w)) for w in workers]
         show_table(("WORKER", "STATE", "TIME", "DETAILS"), rows)
     for worker in workers:
         for event in worker["runtime"]["policyEvents"]:
             print(printable(f"policy event: {worker['id']}: {one_line(event)}"))
 
 
-def _details(worker: dict[str, Any]) -> str:
+def details(worker: dict[str, Any]) -> str:
     reason: str = worker["runtime"]["reason"]
     if worker["state"] == "completed" and (summary := worker["outputs"]["summary"]):
         return str(summary[0][:200])
     if worker["health"] == "stale":
         return f"{reason} Silent for {format_duration(time.time() - moment(worker['runtime']['lastActivityAt']))}."
     return reason
-
-
-def diff_size(diff: dict[str, Any]) -> str:
-    if not diff["files"]:
-        return "no changes"
-    return f"{counted(len(diff['files']), 'file')}, +{diff['added']} -{diff['deleted']}"
-
-
-def file_size(file: dict[str, Any]) -> str:
-    lines = "binary" if file["added"] is None else f"+{file['added']} -{file['deleted']}"
-    return f"{one_line(file['path'])} ({lines})"
-
-
-def conflict_line(conflict: dict[str, Any]) -> str:
-    sides = [*conflict["workers"], *([f"the branch {conflict['target']}"] if conflict["target"] else [])]
-    return f"{' and '.join(sides)} conflict in {listed(map(one_line, conflict['files']), 50)}"

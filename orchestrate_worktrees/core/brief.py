@@ -10,6 +10,7 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.status_file import one_line
 
 MAX_SECTION_LENGTH = 3000
+MAX_PATHS = 200
 
 _PASSED_ON = {
     "summary": "Context",
@@ -33,6 +34,14 @@ _SECTIONS_WANTED = """\
 - `## Sources`: the files, commands and pages that your conclusions rest on.
 - `## Could Not Confirm`: what you assumed or could not check."""
 
+_VERDICT_WANTED = (
+    "- `## Verdict`, which is required. Write just one of: SHIP (good as it is), NEEDS WORK (something must be "
+    "fixed first), BLOCKED (it cannot go on without a person)."
+)
+_VERDICT_ALLOWED = (
+    "- `## Verdict`, only if you judge a change (SHIP or NEEDS WORK) or cannot go on without a person (BLOCKED)."
+)
+
 
 @dataclass(frozen=True)
 class Predecessor:
@@ -41,13 +50,29 @@ class Predecessor:
     files: list[str]  # from git, whatever the handoff claims
 
 
-def render(run: Run, worker: Worker, predecessors: Sequence[Predecessor] = (), note: str = "") -> str:
-    parts = [_whereabouts(run, worker)]
+@dataclass(frozen=True)
+class Briefing:
+    """What is known only when an attempt starts."""
+
+    predecessors: Sequence[Predecessor] = ()
+    note: str = ""
+    changed: list[str] | None = None  # the paths in its diff file, if it has one
+
+
+def render(run: Run, worker: Worker, briefing: Briefing) -> str:
+    parts, predecessors = [_whereabouts(run, worker)], briefing.predecessors
+    if worker.role:
+        parts.append(f"## Your Role: {worker.role}\n\n{worker.role_prompt}")
     if worker.seed_paths:
-        parts.append("## Seeded Local Overlays\n\n" + "\n".join(f"- `{one_line(path)}`" for path in worker.seed_paths))
+        parts.append(f"## Seeded Local Overlays\n\n{_paths(worker.seed_paths)}")
     parts.append(f"## Objective\n\n{worker.task}")
-    if note:
-        parts.append(f"## This Attempt\n\n{note}")
+    if briefing.note:
+        parts.append(f"## This Attempt\n\n{briefing.note}")
+    if briefing.changed:
+        where = f"Your worktree holds it. The diff is in `{worker.diff_file}`, and covers:"
+        parts.append(f"## The Change So Far\n\n{where}\n\n{_paths(briefing.changed)}")
+    elif briefing.changed is not None:
+        parts.append("## The Change So Far\n\nNothing has changed yet.")
     if predecessors:
         parts.append(
             "## Earlier Work\n\nYour worktree already holds the changes of the workers below. Their handoffs are "
@@ -56,6 +81,11 @@ def render(run: Run, worker: Worker, predecessors: Sequence[Predecessor] = (), n
         parts += [passed_on(earlier, worker.slug) for earlier in predecessors]
     parts.append(_completion(worker))
     return "\n\n".join(parts) + "\n"
+
+
+def _paths(paths: list[str]) -> str:
+    rest = [f"and {len(paths) - MAX_PATHS} more"] if len(paths) > MAX_PATHS else []
+    return "\n".join([*(f"- `{one_line(path)}`" for path in paths[:MAX_PATHS]), *rest])
 
 
 def empty_handoff(worker: Worker) -> str:
@@ -123,7 +153,7 @@ def _completion(worker: Worker) -> str:
         )
     if worker.owns:
         parts.append(f"Change only these paths: {listed((f'`{glob}`' for glob in worker.owns), 100)}.")
-    if worker.verify:
+    if worker.verify and not worker.read_only:
         parts.append(f"Your work counts as complete only if this passes afterwards: `{worker.verify}`")
     if worker.harness:
         parts.append("Your final message is your handoff, and is saved for you. Give it these sections:")
@@ -132,4 +162,4 @@ def _completion(worker: Worker) -> str:
             f"End with a handoff in Markdown. Write it to `{worker.handoff_file}`, or give it as your final "
             "response if your launcher saves that. Use these sections:"
         )
-    return "\n\n".join([*parts, _SECTIONS_WANTED])
+    return "\n\n".join([*parts, f"{_SECTIONS_WANTED}\n{_VERDICT_WANTED if worker.reviews else _VERDICT_ALLOWED}"])

@@ -24,6 +24,7 @@ class Worker:
     harness_args: list[str] = field(default_factory=list)
     role: str | None = None
     role_prompt: str | None = None
+    reviews: bool = False  # its role must give a verdict
     tools: list[str] | None = None
     seed_paths: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
@@ -36,6 +37,14 @@ class Worker:
     requires_approval: bool = False
     planned: bool = True  # False for a worker that we added to the session
     resolves: list[str] = field(default_factory=list)  # the target and the result whose conflict it starts with
+
+    @property
+    def read_only(self) -> bool:
+        return self.permissions == "read-only"
+
+    @property
+    def diff_file(self) -> str:
+        return f"{self.folder}/changes.diff"
 
     @property
     def task_file(self) -> str:
@@ -71,7 +80,12 @@ class Run:
     workers: list[Worker] = field(default_factory=list)
     based_on_target: bool = False  # whether that branch held the base commit
     kept_in: str = ""  # the folder of its records, to tell a copy of the repository from the original
-    parent_id: str | None = None
+    parent_id: str | None = None  # the tool call that launched it, or else `caller_id`
+    caller_id: str | None = None  # the worker from inside which it was launched
+    depth: int = 0  # how many sessions it is nested in
+    workflow: str | None = None
+    rounds: int = 0
+    review_base: str | None = None  # where "the change so far" begins, if before `base`
     plan_file: str | None = None
     description: str | None = None
     max_parallel: int | None = None
@@ -79,6 +93,10 @@ class Run:
     seeds: dict[str, list[str]] = field(default_factory=dict)  # each entry of seedPaths, and what it matched
     # The plan's top-level settings. Merges are checked as this worker.
     defaults: Worker = field(default_factory=lambda: Worker("", "", "", "", "", ""))
+
+    @property
+    def is_delegation(self) -> bool:
+        return self.workflow == "delegate"
 
     @cached_property
     def by_slug(self) -> dict[str, Worker]:

@@ -77,8 +77,15 @@ class Record:
 
     # What came of it.
     result: str | None = None
+    verdict: str | None = None
+    rounds: int = 0  # how often a review has sent it back
+    revision: str = ""  # the reviews that it is about to be sent back with
     policy_events: list[str] = field(default_factory=list)
     landings: list[Landing] = field(default_factory=list)
+
+    @property
+    def completed(self) -> bool:
+        return self.phase == "ended" and self.outcome is not None and self.outcome.state == "completed"
 
     def requeued(self, cause: Cause, note: str = "") -> "Record":
         return replace(
@@ -87,6 +94,8 @@ class Record:
             cause=cause,
             note=note,
             outcome=None,
+            verdict=None,
+            revision="",
             not_before=0,
             throttled=False,
             finished_at=None,

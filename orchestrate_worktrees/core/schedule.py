@@ -7,7 +7,7 @@ from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.state import DECLARATION_GRACE, Evidence, Status, deadline, ending
 
-Action = Literal["start", "settle"]
+Action = Literal["start", "settle", "revise"]
 MAX_BACKOFF = 60
 MAX_THROTTLE_BACKOFF = 300
 
@@ -29,8 +29,17 @@ def decide(
         or evidence[slug].declared != records[slug].declared
         or ending(records[slug], evidence[slug], now)
     }
-    ready = [worker.slug for worker in run.workers if statuses[worker.slug].can_start and worker.slug not in busy]
-    free = (run.max_parallel or len(run.workers)) - len(started.union(busy))
+    active = started.union(busy)
+    for slug in (slug for slug, status in statuses.items() if status.sent_back):
+        if active.isdisjoint([slug, *(later.slug for later in run.dependents(slug))]):
+            actions[slug] = "revise"
+    # A worker that is being acted on may be about to lose its place as completed.
+    ready = [
+        w.slug
+        for w in run.workers
+        if statuses[w.slug].can_start and active.isdisjoint([w.slug, *run.ancestors[w.slug]])
+    ]
+    free = (run.max_parallel or len(run.workers)) - len(active)
     actions.update(dict.fromkeys(ready[: max(free, 0)], "start"))
     return actions
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from orchestrate_worktrees.core import rounds
 from orchestrate_worktrees.core.agents import AGENTS, Report, total
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
@@ -45,6 +46,7 @@ class Status:
     exit_code: int | None = None
     can_start: bool = False
     over_budget: bool = False
+    sent_back: bool = False
 
 
 def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
@@ -122,11 +124,12 @@ def statuses(
 ) -> dict[str, Status]:
     """`supervised` says whether anything is left that would act on the session."""
     found: dict[str, Status] = {}
+    sent_back = rounds.due(run, records)
     spent, limited = budget_reached(run, evidence), _rate_limited(run, records, evidence, now)
     for worker in run.in_order:
         record = records[worker.slug]
         if record.phase == "pending":
-            status = _pending(worker, record, found, now)
+            status = _pending(worker, records, found, now)
             if spent and status.state != "skipped":
                 status = Status("not started", spent, over_budget=True)
             elif status.can_start and worker.harness in limited:
@@ -138,6 +141,10 @@ def statuses(
         else:
             assert record.outcome
             status = _ended(record.outcome)
+            if worker.slug in sent_back:
+                status = Status("queued", "A review said NEEDS WORK, so it runs again.", sent_back=True)
+            elif status.state == "completed" and (editors := run.ancestors[worker.slug].intersection(sent_back)):
+                status = Status("queued", f"It runs again after {listed(sorted(editors))}.")
         if status.state == "queued" and not supervised:
             status = Status(
                 "not started", "Nothing is running the session; --execute resumes it.", None, status.can_start
@@ -150,7 +157,10 @@ def _ended(outcome: Outcome) -> Status:
     return Status(outcome.state, outcome.reason, outcome.exit_code)
 
 
-def _pending(worker: Worker, record: Record, earlier: Mapping[str, Status], now: float) -> Status:
+def _pending(worker: Worker, records: Mapping[str, Record], earlier: Mapping[str, Status], now: float) -> Status:
+    record = records[worker.slug]
+    if blocked := [slug for slug in worker.depends_on if records[slug].verdict == "BLOCKED"]:
+        return Status("skipped", f"It depends on {listed(blocked)}, which reported BLOCKED.")
     if lost := [slug for slug in worker.depends_on if earlier[slug].state in UNSUCCESSFUL]:
         return Status("skipped", f"It depends on {listed(lost)}, which did not complete.")
     if unfinished := [slug for slug in worker.depends_on if earlier[slug].state != "completed"]:

@@ -29,6 +29,7 @@ class Work:
     start: str = ""
     commit: str = ""
     files: list[dict[str, Any]] = field(default_factory=list)
+    uncommitted: int = 0  # how many of those files differ from its branch
     error: str | None = None
 
     @cached_property
@@ -37,14 +38,12 @@ class Work:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {"files": self.files} | {key: sum(file[key] or 0 for file in self.files) for key in ("added", "deleted")}
+        return {"files": self.files, "uncommitted": self.uncommitted} | {
+            key: sum(file[key] or 0 for file in self.files) for key in ("added", "deleted")
+        }
 
     def patch(self, git: Git) -> str:
-        return (
-            git("-c", "core.quotePath=false", "diff-tree", "-p", *_PLAIN, self.start, self.commit) + "\n"
-            if self.files
-            else ""
-        )
+        return patch(git, self.start, self.commit)
 
 
 @dataclass(frozen=True)
@@ -62,14 +61,21 @@ def survey(store: Store, workers: Sequence[Worker], git: Git) -> list[Work]:
 def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
     record = store.record(worker.slug)
     try:
-        commit = Workspace(store, worker, record, git).current()
+        space = Workspace(store, worker, record, git)
+        commit = space.current()
         if not commit or not record.start:
             return Work(worker, record)
         start = combining.own_base(git, store.run(), record, commit)
-        return Work(worker, record, start, commit, count_lines(git, start, commit))
+        uncommitted = git.changes(space.tip or commit, commit)
+        return Work(worker, record, start, commit, count_lines(git, start, commit), len(uncommitted))
     except OrchestrateError as error:
         # A running worker can change a file in the very moment that git reads it.
         return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
+
+
+def patch(git: Git, old: str, new: str) -> str:
+    text = "" if old == new else git("-c", "core.quotePath=false", "diff-tree", "-p", *_PLAIN, old, new)
+    return text and text + "\n"
 
 
 def count_lines(git: Git, old: str, new: str) -> list[dict[str, Any]]:

@@ -67,7 +67,7 @@ def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> b
     values = placeholders.values_for(run, check, port)
     script = store.folder / "check.sh"
     files.write(script, placeholders.render(command, values) + "\n")
-    env = environment.of_caller() | variables(check, values)
+    env = environment.of_caller() | variables(run, check, values)
     env |= {environment.LAUNCH_MARK: run.defaults.trace_id, "PWD": check.worktree}
     with open(check.log_file, "ab", buffering=0) as log:
         process = subprocess.Popen(

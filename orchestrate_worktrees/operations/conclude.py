@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from orchestrate_worktrees.core import schedule, state, text
+from orchestrate_worktrees.core import handoff, schedule, state, text
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.status_file import one_line
@@ -37,7 +37,8 @@ def conclude(
     if record.phase == "started" and state.will_retry(worker, record, outcome):
         record = _next_attempt(worker, record, outcome)
     else:
-        record = record.ended(outcome, ended_at or time.time())
+        verdict = handoff.parse(files.read(worker.handoff_file)).verdict if outcome.state == "completed" else None
+        record = replace(record.ended(outcome, ended_at or time.time()), verdict=verdict)
     store.save_record(worker.slug, record)
     store.log_event(outcome.state, worker, outcome.reason)
     return record

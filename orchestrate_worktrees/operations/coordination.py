@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrate_worktrees.core import brief, status_file
@@ -43,11 +42,9 @@ def make_folder(store: Store, run: Run, worker: Worker) -> None:
     os.makedirs(worker.folder, exist_ok=True)
 
 
-def write_brief(
-    store: Store, run: Run, worker: Worker, state: State, predecessors: Sequence[brief.Predecessor] = (), note: str = ""
-) -> None:
+def write_brief(store: Store, run: Run, worker: Worker, state: State, briefing: brief.Briefing | None = None) -> None:
     write_status(store, run, worker, state)
-    files.write(worker.task_file, brief.render(run, worker, predecessors, note))
+    files.write(worker.task_file, brief.render(run, worker, briefing or brief.Briefing()))
     if not os.path.lexists(worker.handoff_file):
         files.write(worker.handoff_file, brief.empty_handoff(worker))
 

@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.operations import coordination, policy
 from orchestrate_worktrees.operations.observe import Observation, observe
+from orchestrate_worktrees.operations.revise import revise
 from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
 from orchestrate_worktrees.system import files, panes, processes
@@ -46,8 +47,10 @@ class Driver:
         checkout_state = None
         for slug, action in actions.items():
             worker = seen.run.by_slug[slug]
-            if action == "settle":
-                self.busy[slug] = self._settles.submit(settle, store, seen.run, worker)
+            if action != "start":
+                self.busy[slug] = self._settles.submit(
+                    settle if action == "settle" else revise, store, seen.run, worker
+                )
             elif only is None or slug in only:
                 checkout_state = policy.checkout_state(store) if checkout_state is None else checkout_state
                 self.busy[slug] = self._starts.submit(

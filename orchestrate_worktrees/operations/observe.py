@@ -35,7 +35,7 @@ class Observation:
     def is_unfinished(self, slug: str) -> bool:
         record = self.records[slug]
         held = self.statuses[slug].state == "skipped" or self.statuses[slug].over_budget
-        return record.phase == "started" or (record.phase == "pending" and not held)
+        return record.phase == "started" or self.statuses[slug].sent_back or (record.phase == "pending" and not held)
 
 
 def observe(store: Store) -> Observation:

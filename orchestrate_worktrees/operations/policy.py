@@ -12,6 +12,7 @@ from orchestrate_worktrees.system.store import Store
 
 _HEAD = "/HEAD"  # no path starts with a slash
 UNCOMMITTABLE = "Not part of its result: "
+_READ_ONLY = "It is read-only, and changed files: "
 _OUTSIDE = "It changed files that it does not own: "
 
 
@@ -25,10 +26,10 @@ def checkout_state(store: Store) -> dict[str, str]:
 
 def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space: Workspace) -> list[str]:
     """The worker's policy events, now that an attempt has ended."""
-    found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, UNCOMMITTABLE))]
+    found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, _READ_ONLY, UNCOMMITTABLE))]
     if changed := _changed_in_checkout(store, record.checkout_state):
         found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
-    if worker.owns and record.start:
+    if (worker.owns or worker.read_only) and record.start:
         work = (outcome.state == "completed" and record.result) or space.current() or record.start
         start = combining.own_base(space.git, store.run(), record, work)
         found += outside_owns(worker, space.git.changed_paths(start, work))
@@ -39,6 +40,8 @@ def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space
 
 
 def outside_owns(worker: Worker, changed: list[str]) -> list[str]:
+    if worker.read_only and changed:
+        return [_READ_ONLY + listed(changed, 50)]
     strays = [path for path in changed if worker.owns and not globs.matches(path, worker.owns)]
     return [_OUTSIDE + listed(strays, 50)] if strays else []
 

@@ -15,16 +15,19 @@ from orchestrate_worktrees.errors import OrchestrateError, Problem, UsageError
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.checkout import foreign_branch
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT, default_name, holds, store_of
+from orchestrate_worktrees.operations.workflow import fork_point
 from orchestrate_worktrees.plan.findings import Findings
 from orchestrate_worktrees.plan.reading import read_plan
-from orchestrate_worktrees.plan.resolve import new_trace_id, resolve
+from orchestrate_worktrees.plan.resolve import UNCOMMITTED, new_trace_id, resolve
 from orchestrate_worktrees.plan.schema import Plan
 from orchestrate_worktrees.plan.seed_paths import through_link
 from orchestrate_worktrees.plan.validation import validate
-from orchestrate_worktrees.system import environment, panes, programs, seeds, worktrees
+from orchestrate_worktrees.system import environment, panes, programs, scanning, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import discover
 from orchestrate_worktrees.system.store import Store
+
+MAX_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Request:
     plan_file: Path | None
     store: Store
     findings: Findings
+    parent_id: str | None = None  # of the tool call that asks
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,11 @@ def _frame(asked: Request, findings: Findings) -> Run:
     named_branch = base_ref != "HEAD" and not code and git.resolve(f"refs/heads/{base_ref}")
     target = base_ref if named_branch else git.current_branch()
     tip = target and not code and git.resolve(f"refs/heads/{target}")
+    review_base = None
+    if asked.plan.review_base and not code:
+        with findings.at("reviewBase"):
+            review_base = fork_point(git, asked.plan.review_base, base.strip())
+    caller, depth = _caller(store)
     return Run(
         name=store.name,
         repo_root=str(git.folder),
@@ -109,11 +118,32 @@ def _frame(asked: Request, findings: Findings) -> Run:
         target=target,
         based_on_target=bool(tip and git.is_ancestor(base.strip(), tip)),
         trace_id=new_trace_id(),
-        parent_id=os.environ.get(environment.TRACE_ID),
+        parent_id=asked.parent_id or caller,
+        caller_id=caller,
+        depth=depth,
+        review_base=review_base,
+        seeds={UNCOMMITTED: scanning.uncommitted(git)} if asked.plan.seed_changes else {},
         kept_in=str(store.folder),
         created_at=time.time(),
         plan_file=str(asked.plan_file) if asked.plan_file else None,
     )
+
+
+def _caller(store: Store) -> tuple[str | None, int]:
+    """The worker from inside which we are run, and so how deeply a new session would be nested."""
+    caller, level = os.environ.get(environment.TRACE_ID), os.environ.get(environment.DEPTH, "")
+    depth = int(level) if level.isdecimal() else 0
+    # Some agents start their MCP servers with a bare environment.
+    for other in Store.all_in(store.repository) if not caller and (store.repository.root / ".git").is_file() else ():
+        if (run := other.stored_run()) and (
+            inside := [w for w in run.workers if w.worktree == str(store.repository.root)]
+        ):
+            caller, depth = inside[0].trace_id, run.depth + 1
+    if depth >= MAX_DEPTH:
+        raise OrchestrateError(
+            f"workers are nested {depth} deep here, which is the depth limit", "do this task yourself"
+        )
+    return caller, depth
 
 
 def _check_seed_links(run: Run, findings: Findings) -> None:

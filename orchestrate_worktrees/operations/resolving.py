@@ -45,7 +45,7 @@ def _new_worker(run: Run, stuck: Worker, command: str | None) -> Worker:
     worker = derived_worker(run, model, next(name for name in names if name not in run.by_slug))
     if command:
         worker = replace(worker, command=command, harness=None)
-    return replace(worker, seed_paths=stuck.seed_paths, role=None, role_prompt=None, tools=None)
+    return replace(worker, seed_paths=stuck.seed_paths, role=None, reviews=False, role_prompt=None, tools=None)
 
 
 def _task(store: Store, run: Run, stuck: Candidate, tip: str, conflicts: list[str]) -> str:

@@ -39,7 +39,14 @@ def find(wanted: str | None) -> Target:
 
 
 def launched(wanted: str | None) -> Store:
-    store = find(wanted).store
+    return _require(find(wanted).store)
+
+
+def launched_as(name: str) -> Store:
+    return _require(store_of(repository_here(), name))
+
+
+def _require(store: Store) -> Store:
     if store.stored_run() is None:
         names = [other.name for other in Store.all_in(store.repository)]
         hint = suggestion(store.name, names) if names else "launch one with `orchestrate-worktrees PLAN --execute`"
@@ -122,6 +129,7 @@ def _implied_name(repository: Repository) -> str:
         return around
     if (inherited := os.environ.get("ORCHESTRATE_SESSION_NAME")) in names:
         return str(inherited)
+    names = [run.name for run in runs if not run.is_delegation] or names
     if len(names) > 1:
         raise UsageError(f"this repository has several sessions: {listed(names)}", f"name one, as in `-s {names[0]}`")
     return names[0] if names else default_name(repository)

@@ -20,13 +20,19 @@ from orchestrate_worktrees.system.tmux import Pane
 Json = dict[str, Any]
 
 
-def take(target: Target, only: Collection[str] = ()) -> Json:
+def take(target: Target, only: Collection[str] = (), with_git: bool = False) -> Json:
     if target.store.stored_run():
-        return of_observation(target.store, observe(target.store), target.source, only)
-    from orchestrate_worktrees.operations.unmanaged import read_folder
+        taken = of_observation(target.store, observe(target.store), target.source, only)
+    else:
+        from orchestrate_worktrees.operations.unmanaged import read_folder
 
-    workers = [_worker(None, *found, time.time()) for found in read_folder(target)]
-    return _snapshot(target.store, None, workers, target.source, None)
+        workers = [_worker(None, *found, time.time()) for found in read_folder(target)]
+        taken = _snapshot(target.store, None, workers, target.source, None)
+    if with_git:
+        from orchestrate_worktrees.operations.changes import add_to_snapshot
+
+        add_to_snapshot(target.store, taken)
+    return taken
 
 
 def of_observation(

@@ -77,7 +77,7 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
         record.launch,
         worker.worktree,
         {stage: placeholders.render(command, values) or agent for stage, command in stages.items()},
-        variables(worker, values),
+        variables(run, worker, values),
     )
     coordination.make_folder(store, run, worker)
     store.save_record(worker.slug, record)
@@ -94,9 +94,13 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     store.log_event("started", worker, f"attempt {record.attempt}")
 
 
-def variables(worker: Worker, values: dict[str, str]) -> dict[str, str]:
+def variables(run: Run, worker: Worker, values: dict[str, str]) -> dict[str, str]:
     own = {name: placeholders.render_plain(value, values) for name, value in worker.env.items()}
-    return own | placeholders.variables(values) | {environment.TRACE_ID: worker.trace_id}
+    return (
+        own
+        | placeholders.variables(values)
+        | {environment.TRACE_ID: worker.trace_id, environment.DEPTH: str(run.depth + 1)}
+    )
 
 
 def _remove_stale_locks(store: Store, worker: Worker, record: Record) -> None:

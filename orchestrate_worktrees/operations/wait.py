@@ -28,8 +28,10 @@ def wait(
     slugs: Collection[str] = (),
     any_one: bool = False,
     timeout: float | None = None,
+    past_people: bool = False,
     on_change: Callable[[Observation], None] = lambda seen: None,
 ) -> Waited:
+    """With `past_people`, a worker that needs a person is waited for like any other."""
     began = time.monotonic()
     for seen in follow(store):
         if seen.has_work and not seen.supervisor:
@@ -43,7 +45,8 @@ def wait(
             completed = all(seen.statuses[slug].state == "completed" for slug in ended)
             return Waited("completed" if completed else "unsuccessful", ended, seen)
         needed = set(wanted).union(*(seen.run.ancestors[slug] for slug in wanted))
-        if waiting := [slug for slug, status in seen.statuses.items() if slug in needed and status.state == "waiting"]:
+        waiting = [slug for slug, status in seen.statuses.items() if slug in needed and status.state == "waiting"]
+        if waiting and not past_people:
             return Waited("needs a person", waiting, seen)
         if timeout is not None and time.monotonic() - began >= timeout:
             return Waited("timed out", [slug for slug in wanted if slug not in ended], seen)

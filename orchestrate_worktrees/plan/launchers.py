@@ -7,6 +7,7 @@ from orchestrate_worktrees.core.agents import AGENTS
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.plan.findings import Findings
+from orchestrate_worktrees.plan.role_files import Role
 from orchestrate_worktrees.plan.schema import Plan, Settings, WorkerPlan
 
 
@@ -18,12 +19,30 @@ def for_plan(defaults: Worker, plan: Plan, findings: Findings) -> Worker:
     return _overlay(defaults, defaults, plan, "", findings)
 
 
-def for_worker(worker: Worker, defaults: Worker, given: WorkerPlan, place: str, findings: Findings) -> Worker:
+def for_worker(
+    worker: Worker, defaults: Worker, given: WorkerPlan, role: Role | None, place: str, findings: Findings
+) -> Worker:
+    if role and role.harness and not defaults.command:
+        defaults = _overlay(defaults, defaults, Settings.model_validate({"harness": role.harness}), "", findings)
     worker = _overlay(worker, defaults, given, f"{place}.", findings)
-    if worker.command:
-        if given.permissions or (defaults.permissions == "read-only"):
-            findings.warn(f"{place}.permissions", "permissions are not enforced on a launcherCommand")
+    if not worker.command:
+        worker = _with_harness(worker, given, place, findings)
+    elif given.permissions or defaults.read_only:
+        findings.warn(f"{place}.permissions", "permissions are not enforced on a launcherCommand")
+    if role is None:
         return worker
+    return replace(
+        worker,
+        role=role.name,
+        role_prompt=role.prompt,
+        reviews=role.reviews,
+        tools=role.tools,
+        model=given.model or role.model_for(worker.harness) or worker.model,
+        permissions="read-only" if role.read_only else worker.permissions,
+    )
+
+
+def _with_harness(worker: Worker, given: WorkerPlan, place: str, findings: Findings) -> Worker:
     present = installed(worker.env.get("PATH"))
     if worker.harness is None and present:
         worker = replace(worker, harness=present[0])

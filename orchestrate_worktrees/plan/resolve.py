@@ -3,16 +3,19 @@
 import graphlib
 import os
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import slugify, suggestion
 from orchestrate_worktrees.errors import UsageError
-from orchestrate_worktrees.plan import launchers, seed_paths
+from orchestrate_worktrees.plan import launchers, role_files, seed_paths
 from orchestrate_worktrees.plan.findings import Findings
 from orchestrate_worktrees.plan.reading import read_text
 from orchestrate_worktrees.plan.schema import Plan, WorkerPlan
+
+UNCOMMITTED = ""  # the entry of `Run.seeds` for seedChanges, which no entry of seedPaths can be
 
 
 def new_trace_id() -> str:
@@ -25,7 +28,7 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
     defaults = replace(
         _named_worker(run, "merge", "merge.check"),  # no slug has a dot
         trace_id=f"{run.trace_id}-merge",
-        seed_paths=_seeds(run, plan.seed_paths, "seedPaths", findings),
+        seed_paths=_unique(_seeds(run, plan.seed_paths, "seedPaths", findings) + run.seeds.get(UNCOMMITTED, [])),
         env=plan.env,
         setup=_command(plan.setup),
         verify=_command(plan.verify),
@@ -34,9 +37,16 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
     )
     defaults = launchers.for_plan(defaults, plan, findings)
     run = replace(
-        run, budget_usd=plan.budget_usd, description=plan.description, max_parallel=plan.max_parallel, defaults=defaults
+        run,
+        budget_usd=plan.budget_usd,
+        rounds=plan.rounds,
+        workflow=plan.workflow,
+        description=plan.description,
+        max_parallel=plan.max_parallel,
+        defaults=defaults,
     )
     slugs = _slugs(plan, findings)
+    find_role = cache(partial(role_files.find, repo_root=run.repo_root))
     workers = []
     for index, (given, slug) in enumerate(zip(plan.workers, slugs, strict=True)):
         place = f"workers[{index}]"
@@ -55,11 +65,21 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
             owns=given.owns,
             requires_approval=given.requires_approval,
         )
-        worker = launchers.for_worker(worker, defaults, given, place, findings)
+        role = None
+        with findings.at(f"{place}.role"):
+            role = find_role(given.role) if given.role else None
+        worker = launchers.for_worker(worker, defaults, given, role, place, findings)
+        if worker.read_only and not given.verify:
+            worker = replace(worker, verify=None)
         _check_commands(run, worker, given, place, findings)
         workers.append(worker)
     _check_cycles(workers, slugs, findings)
     launchers.check_budget(plan, workers, findings)
+    if workers and all(worker.read_only for worker in workers):
+        # Nobody changes the code, so once is enough.
+        needed = {slug for worker in workers for slug in worker.depends_on}
+        last = max(range(len(workers)), key=lambda index: (workers[index].slug not in needed, index))
+        workers[last] = replace(workers[last], verify=workers[last].verify or defaults.verify)
     return replace(run, workers=workers)
 
 
@@ -125,7 +145,7 @@ def _seeds(run: Run, entries: list[str], place: str, findings: Findings) -> list
         if entry.strip() and entry not in run.seeds:
             with findings.at(f"{place}[{index}]"):
                 run.seeds[entry] = seed_paths.expand(entry, Path(run.repo_root), ours)
-    return _unique([path for entry in entries for path in run.seeds.get(entry, [])])
+    return _unique([path for entry in entries if entry for path in run.seeds.get(entry, [])])
 
 
 def _dependencies(given: WorkerPlan, slugs: list[str], place: str, findings: Findings) -> list[str]:

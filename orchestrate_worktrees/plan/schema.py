@@ -51,7 +51,7 @@ class Settings(BaseModel):
     harness: Literal["claude", "codex", "gemini", "opencode"] | None = Field(
         None, description="The agent CLI that does the work (default: the first that is installed)."
     )
-    model: Text | None = Field(None, description="The model, as the harness names it.")
+    model: Text | None = Field(None, pattern=r"^([^-]|$)", description="The model, as the harness names it.")
     mode: Mode | None = Field(
         None, description="headless (the default), or interactive for the harness's own interface."
     )
@@ -72,6 +72,7 @@ class WorkerPlan(Settings):
     name: Label | None = Field(None, description="The worker's name (default worker-N).")
     task: Text | None = Field(None, description="What the worker is to do.")
     task_file: Text | None = Field(None, description="A file in the repository that holds the task.")
+    role: Text | None = Field(None, description="One of our five roles, or one in the project's .claude/agents.")
     depends_on: Texts = Field([], description="Workers whose results this one starts from.")
     owns: Texts = Field([], description="Globs of the paths that this worker is meant to change.")
     requires_approval: bool = Field(False, description="Hold the worker until `orchestrate approve`.")
@@ -94,4 +95,8 @@ class Plan(Settings):
     budget_usd: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="Start nothing new once reported cost reaches this many dollars."
     )
+    rounds: int = Field(0, ge=0, description="How often a NEEDS WORK review sends work back (default 0).")
+    seed_changes: bool = Field(False, description="Seed every uncommitted change that git does not ignore.")
+    review_base: Label | None = Field(None, description="Show roles the commits since this ref as part of the change.")
+    workflow: Text | None = Field(None, description="The name of the workflow, for the report.")
     workers: list[WorkerPlan] = Field(max_length=MAX_WORKERS, description="The workers.")

@@ -7,6 +7,7 @@ from orchestrate_worktrees.core.agents import PARENT_VARIABLES
 
 LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
+DEPTH = "ORCHESTRATE_DEPTH"
 UMASK = "ORCHESTRATE_CALLER_UMASK"
 # tmux overwrites these in each new pane, so they travel under other names as well.
 CARRIED = {"PATH": "ORCHESTRATE_CALLER_PATH", "SHELL": "ORCHESTRATE_CALLER_SHELL"}
@@ -27,6 +28,7 @@ _OF_A_TERMINAL = (
 _OF_A_PARENT_WORKER = (
     LAUNCH_MARK,
     TRACE_ID,
+    DEPTH,
     *CARRIED.values(),
     *placeholders.variables(dict.fromkeys(placeholders.NAMES, "")),
 )

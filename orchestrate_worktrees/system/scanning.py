@@ -90,6 +90,12 @@ def _is_storable(git: Git, path: str) -> bool:
     return os.path.lexists(full / ".git") if is_folder(full) else os.path.lexists(full)
 
 
+def uncommitted(git: Git) -> list[str]:
+    """Each path that is changed, new or deleted, and not ignored."""
+    entries = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
+    return list(dict.fromkeys(entry[3:].rstrip("/") for entry in entries))
+
+
 def tracked_edits(git: Git) -> dict[str, str]:
     """The tracked files that differ from HEAD, each with a stamp that changes when the file does."""
     how = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")

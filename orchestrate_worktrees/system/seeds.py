@@ -63,14 +63,15 @@ def _survey(run: Run, paths: list[str]) -> Capture:
     def is_skipped(path: str) -> bool:
         return is_under(path, ours) or path.endswith("/.git")
 
+    wanted = set(paths)
     for seed in paths:
-        if any(parent in paths for parent in parents(seed)):
+        if any(parent in wanted for parent in parents(seed)):
             continue
         for path, is_folder in copying.walk(root, seed, lambda folder: not is_live(folder) and not is_skipped(folder)):
             if not is_skipped(path):
                 (found.live if is_live(path) else found.folders if is_folder else found.files).append(path)
     found.private = [path for path in found.files if path in untracked and is_env_file(path)]
-    present, wanted = {*found.files, *found.live}, set(paths)
+    present = {*found.files, *found.live}
     for entry in git.entries("ls-tree", "-r", "-z", run.base, *pathspec(paths)):
         path = entry.partition("\t")[2]
         if not entry.startswith("160000") and is_under(path, wanted) and path not in present:

@@ -151,7 +151,15 @@ class Store:
     def log_event(self, event: str, worker: Worker | None = None, detail: str | None = None) -> None:
         run = self.run()
         trace, parent = (worker.trace_id, run.trace_id) if worker else (run.trace_id, run.parent_id)
-        entry = {"time": iso_time(time.time()), "event": event, "session": self.name, "worker": worker and worker.slug}
+        self._log(event, worker.slug if worker else None, trace, parent, detail)
+
+    def log_tool_call(self, tool: str) -> None:
+        """The link between this session, whose parent is the call, and the worker whose agent made the call."""
+        run = self.run()
+        self._log("tool call", None, run.parent_id, run.caller_id, tool)
+
+    def _log(self, event: str, slug: str | None, trace: str | None, parent: str | None, detail: str | None) -> None:
+        entry = {"time": iso_time(time.time()), "event": event, "session": self.name, "worker": slug}
         with self.events.open("a") as log:
             log.write(json.dumps(entry | {"traceId": trace, "parentId": parent, "detail": detail}) + "\n")
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import click
 
-from orchestrate_worktrees.cli import console, options, tables
+from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.core import wording
 from orchestrate_worktrees.core.text import printable
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import changes, sessions
@@ -39,9 +40,9 @@ def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool)
             )
         for work in () if as_json else works:
             if not work.error:
-                console.show(f"# {work.worker.slug}: {tables.diff_size(work.summary)}")
+                console.show(f"# {work.worker.slug}: {wording.diff_size(work.summary)}")
                 for file in work.files if stat else ():
-                    console.show(f"  {tables.file_size(file)}")
+                    console.show(f"  {wording.file_size(file)}")
                 if not stat:
                     _show_patch(work.patch(git))
     _refuse_unread(works)
@@ -78,7 +79,7 @@ def conflicts(names: tuple[str, ...], session: str | None, as_json: bool) -> int
         console.show_json([vars(conflict) for conflict in found])
     else:
         for conflict in found:
-            console.show(tables.conflict_line(vars(conflict)))
+            console.show(wording.conflict_line(vars(conflict)))
     _refuse_unread(works)
     if not found and not as_json:
         console.show("No conflicts.")

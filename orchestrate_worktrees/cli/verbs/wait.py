@@ -38,7 +38,9 @@ def wait_and_report(
     timeout: float | None = None,
     as_json: bool = False,
 ) -> int:
-    waited = operation.wait(store, slugs, any_one, timeout, narrator() if sys.stderr.isatty() else lambda seen: None)
+    waited = operation.wait(
+        store, slugs, any_one, timeout, on_change=narrator() if sys.stderr.isatty() else lambda seen: None
+    )
     taken = snapshot.of_observation(store, waited.seen, only={*slugs, *waited.workers} if slugs else ())
     if as_json:
         console.show_json(taken)

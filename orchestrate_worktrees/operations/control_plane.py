@@ -1,0 +1,47 @@
+"""The operator's block: where each worker is, what it changed, what waits for a person, and what it costs."""
+
+from orchestrate_worktrees.operations import changes, snapshot
+from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.snapshot import Json
+from orchestrate_worktrees.system.store import Store
+
+
+def build(store: Store) -> Json:
+    seen = observe(store)
+    taken = snapshot.of_observation(store, seen)
+    changes.add_to_snapshot(store, taken)
+    session, workers, totals = taken["session"], taken["workers"], taken["aggregates"]
+    return {
+        "session": {key: session[key] for key in ("id", "state", "reason", "repoRoot", "targetBranch")},
+        "workers": [
+            {
+                "worker": w["id"],
+                "state": w["state"],
+                "branch": w["branch"],
+                "pane": w["runtime"]["pane"],
+                "worktree": w["worktree"] if seen.records[w["id"]].ready else None,
+            }
+            for w in workers
+        ],
+        "diffs": [{"worker": w["id"], **w["outputs"]["diff"]} for w in workers if w["outputs"]["diff"]],
+        "conflicts": totals["conflicts"],
+        "unreadable": totals["unreadable"],
+        "approvals": [
+            {
+                "worker": w["id"],
+                "requests": w["runtime"]["approvals"] or [w["runtime"]["reason"]],
+                "blocks": [later.slug for later in seen.run.dependents(w["id"])],
+            }
+            for w in workers
+            if w["state"] == "waiting"
+        ],
+        "telemetry": {
+            "lastActivityAt": session["lastActivityAt"],
+            "idle": [w["id"] for w in workers if w["health"] == "stale"],
+            "usage": totals["usage"],
+            "budgetUsd": session["budgetUsd"],
+            "policyEvents": [
+                {"worker": w["id"], "event": event} for w in workers for event in w["runtime"]["policyEvents"]
+            ],
+        },
+    }

@@ -1,0 +1,121 @@
+"""The final report. Files come from git and test results from verify; what agents say is marked as theirs."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+
+from orchestrate_worktrees.core import report_text, text, wording
+from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.recommendation import failed_verify, recommend
+from orchestrate_worktrees.operations import changes, coordination, snapshot
+from orchestrate_worktrees.operations.changes import Work
+from orchestrate_worktrees.operations.observe import Observation, observe
+from orchestrate_worktrees.operations.snapshot import Json
+from orchestrate_worktrees.operations.work import looking_git
+from orchestrate_worktrees.system import files, scripts
+from orchestrate_worktrees.system.store import Store
+
+
+def build(store: Store) -> Json:
+    """Build the report, and save it with the coordination files."""
+    seen = observe(store)
+    run, taken = seen.run, snapshot.of_observation(store, seen)
+    # What a worker that resolved a conflict did shows in the conflict being gone.
+    planned = replace(run, workers=[worker for worker in run.workers if worker.planned])
+    entries = [entry for entry in taken["workers"] if entry["id"] in planned.by_slug]
+    with looking_git(store) as git:
+        works = changes.survey(store, planned.in_order, git)
+        conflicts = [vars(conflict) for conflict in changes.conflicts(store, run, works, git)]
+        edited = [
+            w.worker.slug for w in works if w.commit and w.record.result and git.changes(w.record.result, w.commit)
+        ]
+    problems = [f"{wording.conflict_line(conflict)}." for conflict in conflicts]
+    problems += [f"The changes of {work.worker.slug} could not be read: {work.error}" for work in works if work.error]
+    verdicts = {entry["id"]: entry["outputs"]["verdict"] for entry in entries}
+    statuses = {slug: seen.statuses[slug] for slug in planned.by_slug}
+    changed = {work.worker.slug for work in works if work.files}
+    advice = recommend(planned, seen.records, statuses, verdicts, changed, problems, edited)
+    report = {
+        "session": run.name,
+        "workflow": run.workflow or "plan",
+        "task": run.description or (run.workers[0].task if len(run.workers) == 1 else f"{len(entries)} tasks"),
+        "agents": _chain(planned),
+        "state": taken["session"]["state"],
+        "usage": taken["aggregates"]["usage"],
+        "workers": [_worker(entry) for entry in entries],
+        "filesChanged": [{"worker": work.worker.slug, **file} for work in works for file in work.files],
+        "testResults": _test_results(seen, works, edited),
+        "security": [
+            {
+                "worker": e["id"],
+                "verdict": verdicts[e["id"]],
+                "findings": e["outputs"]["findings"],
+                "final": e["id"] in advice.final_reviews,
+            }
+            for e in entries
+            if "security" in (e["intent"]["role"] or "") and seen.records[e["id"]].attempt
+        ],
+        "unconfirmed": [
+            {"worker": e["id"], "text": item}
+            for e in entries
+            for item in e["outputs"]["unconfirmed"]
+            if not wording.is_nothing(item)
+        ],
+        "conflicts": conflicts,
+        "unreviewed": advice.unreviewed,
+        "recommendation": advice.verdict,
+        "reasons": advice.reasons,
+    }
+    with suppress(OSError):  # a report that cannot be saved is still worth printing
+        coordination.make_folder(store, run, run.workers[0])
+        files.write(f"{run.coordination_dir}/report.md", report_text.render(report) + "\n")
+        files.write(f"{run.coordination_dir}/report.json", json.dumps(report, indent=2) + "\n")
+    return report
+
+
+def _chain(run: Run) -> str:
+    depth: dict[str, int] = {}
+    for worker in run.in_order:
+        depth[worker.slug] = 1 + max((depth[slug] for slug in worker.depends_on), default=0)
+    return " -> ".join(" + ".join(step) for _, step in groupby(sorted(depth, key=depth.__getitem__), depth.get))
+
+
+def _worker(entry: Json) -> Json:
+    runtime, outputs = entry["runtime"], entry["outputs"]
+    said = ("verdict", "summary", "findings", "recommendations", "remainingRisks", "openQuestions", "sources")
+    return {
+        "worker": entry["id"],
+        "role": entry["intent"]["role"],
+        "state": entry["state"],
+        "reason": runtime["reason"],
+        "attempts": runtime["attempt"],
+        "branch": entry["branch"],
+        **{key: outputs[key] for key in said},
+        "claimedValidation": outputs["validation"],
+        "policyEvents": runtime["policyEvents"],
+        "handoffFile": entry["artifacts"]["handoffFile"],
+    }
+
+
+def _test_results(seen: Observation, works: Sequence[Work], edited: Sequence[str]) -> list[Json]:
+    results = []
+    for work in works:
+        slug = work.worker.slug
+        record, status = seen.records[slug], seen.statuses[slug]
+        if command := (record.definition or work.worker).verify:
+            failed = failed_verify(record, status)
+            log = text.from_terminal(files.tail(work.worker.log_file)) if failed else ""
+            output = log.rpartition(f"{scripts.BANNER} verify\n")[2].partition(scripts.END_OF_OUTPUT)[0]
+            result = "failed" if failed else "passed" if status.state == "completed" else "not run"
+            results.append(
+                {
+                    "worker": slug,
+                    "command": command,
+                    "result": result,
+                    "output": text.last_lines(output, 20) or None,
+                    "editedSince": slug in edited,
+                }
+            )
+    return results
