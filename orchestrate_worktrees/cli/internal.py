@@ -43,12 +43,19 @@ def _ask(store: Store, slug: str) -> None:
     print(ask(store, slug, sys.stdin.read()))
 
 
+def _notify(store: Store, command: str, log_file: str) -> None:
+    from orchestrate_worktrees.operations.notify import run_notifier
+
+    run_notifier(store, command, log_file)
+
+
 _JOBS: dict[str, Callable[..., None]] = {
     "supervise": _supervise,
     "revive": _revive,
     "enter": _enter,
     "agent": _agent,
     "ask": _ask,
+    "notify": _notify,
 }
 
 

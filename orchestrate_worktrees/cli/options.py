@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from orchestrate_worktrees.cli import console
+from orchestrate_worktrees.cli import completion, console
 from orchestrate_worktrees.system import programs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,11 +38,15 @@ verbose = click.option(
 version = click.version_option(package_name="orchestrate-worktrees")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session = click.option(
-    "-s", "--session", metavar="PLAN|SESSION", help="Needed only when the repository has several sessions."
+    "-s",
+    "--session",
+    metavar="PLAN|SESSION",
+    help="Needed only when the repository has several sessions.",
+    shell_complete=completion.sessions,
 )
-worker = click.argument("name", metavar="WORKER")
-optional_worker = click.argument("name", metavar="[WORKER]", required=False)
-workers = click.argument("names", metavar="[WORKER]...", nargs=-1)
+worker = click.argument("name", metavar="WORKER", shell_complete=completion.workers)
+optional_worker = click.argument("name", metavar="[WORKER]", required=False, shell_complete=completion.workers)
+workers = click.argument("names", metavar="[WORKER]...", nargs=-1, shell_complete=completion.workers)
 
 
 def verb(function: F) -> click.Command:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.cli import completion, console, options
 from orchestrate_worktrees.operations import sessions, snapshot
 from orchestrate_worktrees.system import files
 
 
 @click.command(context_settings=options.HELP)
-@click.argument("target", metavar="[PLAN|SESSION]", required=False)
+@click.argument("target", metavar="[PLAN|SESSION]", required=False, shell_complete=completion.sessions)
 @click.option("--write", "output", metavar="FILE", type=click.Path(path_type=Path), help="Also save it to FILE.")
 @click.option("--git", "with_git", is_flag=True, help="Add live diffs and predicted conflicts.")
 @options.verbose

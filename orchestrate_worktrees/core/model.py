@@ -83,6 +83,7 @@ class Run:
     parent_id: str | None = None  # the tool call that launched it, or else `caller_id`
     caller_id: str | None = None  # the worker from inside which it was launched
     depth: int = 0  # how many sessions it is nested in
+    notify: str | None = None
     workflow: str | None = None
     rounds: int = 0
     review_base: str | None = None  # where "the change so far" begins, if before `base`

@@ -40,11 +40,14 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
         run,
         budget_usd=plan.budget_usd,
         rounds=plan.rounds,
+        notify=_command(plan.notify),
         workflow=plan.workflow,
         description=plan.description,
         max_parallel=plan.max_parallel,
         defaults=defaults,
     )
+    with findings.at("notify"):
+        placeholders.render(run.notify or "", {})
     slugs = _slugs(plan, findings)
     find_role = cache(partial(role_files.find, repo_root=run.repo_root))
     workers = []

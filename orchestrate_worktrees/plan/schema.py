@@ -95,6 +95,9 @@ class Plan(Settings):
     budget_usd: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="Start nothing new once reported cost reaches this many dollars."
     )
+    notify: Text | None = Field(
+        None, description="A shell command that runs when a worker fails or needs a person, and at the end."
+    )
     rounds: int = Field(0, ge=0, description="How often a NEEDS WORK review sends work back (default 0).")
     seed_changes: bool = Field(False, description="Seed every uncommitted change that git does not ignore.")
     review_base: Label | None = Field(None, description="Show roles the commits since this ref as part of the change.")

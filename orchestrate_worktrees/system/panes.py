@@ -28,6 +28,12 @@ _WINDOW_OPTIONS = {
     "pane-border-status": "top",
     "pane-border-format": " #{?@orchestrate_label,#{@orchestrate_label},#{pane_title}} ",
 }
+_STYLES = {
+    "waiting": "fg=yellow,bold,reverse",
+    "failed": "fg=red,bold",
+    "interrupted": "fg=red",
+    "completed": "fg=green",
+}
 _layout = threading.Lock()
 
 
@@ -151,7 +157,7 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
         return [
             ["set-option", "-p", "-t", target, PANE_TAG, tag],
             ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
-            ["set-option", "-p", "-t", target, "@orchestrate_label", worker.slug],
+            label(target, worker.slug, "running"),
             # Through an option, because pipe-pane would expand # and % in the path.
             ["set-option", "-p", "-t", target, "@orchestrate_log", f"exec cat >>{shlex.quote(worker.log_file)}"],
             _pipe_to_log(target),
@@ -181,10 +187,15 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
         target = f"{session}:{_free_window(panes, session, first + 1 + group)}"
         options = {WINDOW_TAG: str(group), **_WINDOW_OPTIONS}
         tmux.run(
-            ["new-window", "-d", "-t", target, "-n", f"workers-{group + 1}", *spawn],
+            ["new-window", "-d", "-t", target, "-n", f"{worker.slug}:running", *spawn],
             *dress(target),
             *(["set-option", "-w", "-t", target, *option] for option in options.items()),
         )
+
+
+def label(target: str, slug: str, state: str) -> Command:
+    style = _STYLES.get(state, "default")
+    return ["set-option", "-p", "-t", target, "@orchestrate_label", f"#[{style}]{slug}: {state}#[default]"]
 
 
 def _pipe_to_log(target: str) -> Command:

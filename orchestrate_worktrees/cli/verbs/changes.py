@@ -1,6 +1,7 @@
 """`diff` and `conflicts`."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from orchestrate_worktrees.operations import changes, sessions
 from orchestrate_worktrees.operations.changes import Work
 from orchestrate_worktrees.operations.work import looking_git
 
+_ACTIVE = re.compile(r"[\x07\x08\x0e\x0f\x1b\x80-\x9f]|\r(?!\n)")
 _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -26,6 +28,11 @@ def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool)
     """Show each worker's own changes, committed or not.
 
     Unchanged seeds and its predecessors' work are left out.
+
+    \b
+    Examples:
+      orchestrate diff --stat
+      orchestrate diff api | less
     """
     store = sessions.launched(session)
     with looking_git(store) as git:
@@ -50,9 +57,9 @@ def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool)
 
 def _show_patch(patch: str) -> None:
     if not sys.stdout.isatty():
-        # Exact, so that it can be applied.
+        # Line ends and encodings stay, so that it can be applied. A pipe may still lead to a terminal.
         sys.stdout.flush()
-        sys.stdout.buffer.write(os.fsencode(patch))
+        sys.stdout.buffer.write(os.fsencode(_ACTIVE.sub("\ufffd", patch)))
         return
     for line in printable(patch).splitlines():
         print(line if os.environ.get("NO_COLOR") else click.style(line, fg=_LINE_COLOURS.get(line[:1])))
@@ -66,6 +73,10 @@ def conflicts(names: tuple[str, ...], session: str | None, as_json: bool) -> int
     """Predict conflicts between workers, and with the target branch.
 
     This works while they run. Exits with 1 if there are any.
+
+    \b
+    Example:
+      orchestrate conflicts --json
     """
     store = sessions.launched(session)
     run = store.run()

@@ -21,7 +21,13 @@ from orchestrate_worktrees.operations.saving import Saved
 @options.session
 @options.as_json
 def clean(names: tuple[str, ...], force: bool, session: str | None, as_json: bool) -> None:
-    """Remove panes, worktrees and branches, saving unlanded work first."""
+    """Remove panes, worktrees and branches, saving unlanded work first.
+
+    \b
+    Examples:
+      orchestrate clean
+      orchestrate clean api --force
+    """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # we may be running in the session that we close
     store = sessions.launched(session)
     workers = sessions.choose(store.run(), names)
@@ -52,7 +58,13 @@ def describe_saved(saved: list[Saved]) -> None:
 @options.session
 @options.as_json
 def restore(name: str | None, stamp: str | None, session: str | None, as_json: bool) -> None:
-    """List what clean saved, or bring a worker's work back in a new worktree."""
+    """List what clean saved, or bring a worker's work back in a new worktree.
+
+    \b
+    Examples:
+      orchestrate restore
+      orchestrate restore api
+    """
     store = sessions.find(session).store if session else None
     repository, only = (store.repository, store.name) if store else (sessions.repository_here(), None)
     if name is None:

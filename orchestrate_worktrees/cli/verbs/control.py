@@ -31,7 +31,13 @@ def send(name: str, text: str, session: str | None) -> None:
 @options.workers
 @options.session
 def stop(names: tuple[str, ...], session: str | None) -> None:
-    """End workers, with all their children. Their worktrees stay."""
+    """End workers, with all their children. Their worktrees stay.
+
+    \b
+    Examples:
+      orchestrate stop api
+      orchestrate stop   # all of them
+    """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # we may be running in one of their panes
     store = sessions.launched(session)
     stopped = control.stop(store, sessions.choose(store.run(), names))
@@ -59,7 +65,12 @@ def retry(name: str, message: str, session: str | None) -> None:
 @options.worker
 @options.session
 def approve(name: str, session: str | None) -> None:
-    """Allow what a worker is waiting for."""
+    """Allow what a worker is waiting for.
+
+    \b
+    Example:
+      orchestrate approve deploy
+    """
     _answer(name, session, True)
 
 
@@ -67,7 +78,12 @@ def approve(name: str, session: str | None) -> None:
 @options.worker
 @options.session
 def deny(name: str, session: str | None) -> None:
-    """Refuse what a worker is waiting for."""
+    """Refuse what a worker is waiting for.
+
+    \b
+    Example:
+      orchestrate deny deploy
+    """
     _answer(name, session, False)
 
 

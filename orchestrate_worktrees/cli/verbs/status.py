@@ -9,7 +9,12 @@ from orchestrate_worktrees.operations.observe import observe
 @options.verb
 @options.as_json
 def list_command(as_json: bool) -> None:
-    """List this repository's sessions."""
+    """List this repository's sessions.
+
+    \b
+    Example:
+      orchestrate list --json
+    """
     found = [snapshot.of_observation(store, observe(store)) for store in sessions.all_here()]
     if as_json:
         console.show_json([each["session"] | each["aggregates"] for each in found])
@@ -25,7 +30,13 @@ def list_command(as_json: bool) -> None:
 @options.session
 @options.as_json
 def status(names: tuple[str, ...], session: str | None, as_json: bool) -> None:
-    """Show each worker's state, and why."""
+    """Show each worker's state, and why.
+
+    \b
+    Examples:
+      orchestrate status
+      orchestrate status api -s plan.json --json
+    """
     target = sessions.find(session)
     taken = snapshot.take(
         target, [worker.slug for worker in sessions.choose(target.store.run(), names)] if names else ()

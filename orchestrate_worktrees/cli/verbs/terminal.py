@@ -18,7 +18,12 @@ from orchestrate_worktrees.system.store import Store
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the worker ends.")
 @options.session
 def logs(name: str, follow: bool, session: str | None) -> None:
-    """Print what a worker wrote to its pane, as plain text."""
+    """Print what a worker wrote to its pane, as plain text.
+
+    \b
+    Example:
+      orchestrate logs api -f
+    """
     store = sessions.launched(session)
     for text in terminal.log(store, sessions.choose(store.run(), [name])[0], follow):
         print(text, end="", flush=True)
@@ -28,7 +33,12 @@ def logs(name: str, follow: bool, session: str | None) -> None:
 @options.optional_worker
 @options.session
 def attach(name: str | None, session: str | None) -> None:
-    """Go to the tmux session, or to a worker's pane."""
+    """Go to the tmux session, or to a worker's pane.
+
+    \b
+    Example:
+      orchestrate attach api
+    """
     store = sessions.launched(session)
     go_to(store, sessions.choose(store.run(), [name])[0] if name else None)
 

@@ -25,6 +25,11 @@ def wait(names: tuple[str, ...], any_one: bool, timeout: float | None, session: 
     """Wait until the workers end, or one needs a person.
 
     Exits with 0 if they completed, 1 if not, 3 if one needs a person, and 124 on a timeout.
+
+    \b
+    Examples:
+      orchestrate wait && orchestrate merge
+      orchestrate wait api ui --any --timeout 10m
     """
     store = sessions.launched(session)
     slugs = [worker.slug for worker in sessions.choose(store.run(), names)] if names else []
