@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from orchestrate_worktrees.core.agents import FailureKind, Permissions, Usage
@@ -57,6 +58,13 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Notice:
+    """The CLI's own remark, which is no sign of progress."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Denied:
     what: str
 
@@ -93,6 +101,11 @@ class Working:
 
 
 @dataclass(frozen=True)
+class Idle:
+    """An interactive agent is at its prompt, with no dialog open. Unless its turn has ended, it was interrupted."""
+
+
+@dataclass(frozen=True)
 class Asking:
     """A dialog is open. Without keys, only a person at the pane can answer it."""
 
@@ -101,7 +114,9 @@ class Asking:
     no: Sequence[str] = ()
 
 
-Event = Conversation | Said | ToolCall | Denied | Used | Throttled | Failed | Answered | Working | Asking
+Event = (
+    Conversation | Said | ToolCall | Notice | Denied | Used | Throttled | Failed | Answered | Working | Idle | Asking
+)
 
 
 class Reader:
@@ -112,6 +127,10 @@ class Reader:
 
     def text(self, line: str) -> Iterator[Event]:
         """A line that is not JSON, as on standard error."""
+        yield from ()
+
+    def poll(self) -> Iterator[Event]:
+        """Called a few times a second, for what the CLI records but does not print."""
         yield from ()
 
 
@@ -127,6 +146,26 @@ class Terminal(Protocol):
 class Watcher(Protocol):
     def poll(self, terminal: Terminal) -> Iterator[Event]:
         """Called a few times a second while an interactive CLI runs."""
+
+
+class Tail:
+    """Reads what another process appends to a file."""
+
+    def __init__(self, path: str | Path, from_end: bool = False) -> None:
+        self._file = open(path, "rb")  # noqa: SIM115 (it stays open, in case the file is removed)
+        self._file.seek(0, 2 if from_end else 0)
+        self._partial = b""
+
+    def lines(self, last_call: bool = False) -> Iterator[str]:
+        while True:
+            self._partial += self._file.readline()
+            if not (self._partial.endswith(b"\n") or (last_call and self._partial)):
+                return
+            line, self._partial = self._partial, b""
+            yield line.decode(errors="replace").rstrip()
+
+    def rows(self) -> Iterator[Json]:
+        return filter(None, map(parse_line, self.lines()))
 
 
 def parse_line(line: str) -> Json | None:
@@ -150,6 +189,18 @@ def failure(message: str, status: int | None = None) -> Failed:
     return Failed(message)
 
 
+def retrying(error: Failed) -> Event:
+    """What to make of an error after which the CLI will try again."""
+    if error.kind == "other":
+        return Notice(error.message)
+    return error if error.kind == "authentication" else Throttled()
+
+
+def words_on(screen: str) -> str:
+    """A screen in lower case, whatever the width at which its lines were broken."""
+    return " ".join(screen.lower().split())
+
+
 def describe_call(tool: str, arguments: Any) -> str:
     keys = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
     given = arguments if isinstance(arguments, dict) else {}
@@ -157,7 +208,7 @@ def describe_call(tool: str, arguments: Any) -> str:
 
 
 def hooks_for(events: Sequence[str], command: str = LOG_HOOK, **options: Any) -> Json:
-    """The layout of hook settings that Claude Code and Gemini CLI share."""
+    """Hook settings in Claude Code's layout."""
     return {event: [{"hooks": [{"type": "command", "command": command, **options}]}] for event in events}
 
 

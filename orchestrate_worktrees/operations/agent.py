@@ -4,8 +4,8 @@ import os
 import shlex
 import signal
 import subprocess
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrate_worktrees import harnesses
@@ -14,10 +14,10 @@ from orchestrate_worktrees.core.agents import total
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.harnesses import common
-from orchestrate_worktrees.harnesses.common import Failed, Invocation, Request
+from orchestrate_worktrees.harnesses.common import Failed, Invocation, Request, Tail
 from orchestrate_worktrees.operations.agent_events import Tracker
 from orchestrate_worktrees.operations.agent_terminal import PaneTerminal
-from orchestrate_worktrees.system import files, processes, scripts
+from orchestrate_worktrees.system import files, scripts
 from orchestrate_worktrees.system.store import Store
 
 POLL_EVERY = 0.2
@@ -39,6 +39,8 @@ def run_agent(store: Store, slug: str, show: Callable[[str], None]) -> int:
             show("The earlier conversation could not be resumed, so a new one starts.")
             tracker = Tracker(store, worker, record.launch, show, afresh=True)
             code = run(replace(request, resume=None, prompt=_whole_brief(worker)), tracker)
+            if not tracker.has_progressed:  # so the fault was not the earlier conversation's
+                tracker.report.conversation = request.resume
     except OSError as error:
         tracker.take([Failed(f"it could not be run: {error}")])
         code = 127
@@ -86,27 +88,32 @@ def _prepare(invocation: Invocation) -> dict[str, str]:
 def _run_headless(request: Request, tracker: Tracker) -> int:
     invocation, reader = harnesses.load(tracker.harness).headless(request)
     files.write(prompt := f"{request.folder}/prompt.md", request.prompt)
-    with open(prompt, "rb") as stdin, open(tracker.worker.events_file, "ab", buffering=0) as raw:
-        process = subprocess.Popen(
-            invocation.argv, env=_prepare(invocation), stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        for line in processes.output_lines(process):
-            raw.write(line)
-            tracker.read(reader, line.decode(errors="replace").rstrip())
-            # Some would retry for minutes.
-            if tracker.report.failure_kind == "authentication":
-                process.terminate()
-                return 1
-        return process.wait()
+    with open(prompt, "rb") as stdin, open(tracker.worker.events_file, "ab") as raw:
+        output = Tail(raw.name, from_end=True)
+        process = subprocess.Popen(invocation.argv, env=_prepare(invocation), stdin=stdin, stdout=raw, stderr=raw)
+    for ended in _moments(process):
+        for line in output.lines(ended):
+            tracker.read(reader, line)
+        tracker.take(reader.poll())
+        if tracker.report.failure_kind == "authentication":
+            process.terminate()  # some would retry for minutes
+            return 1
+    return process.returncode
 
 
 def _run_interactive(request: Request, tracker: Tracker) -> int:
     invocation, watcher = harnesses.load(tracker.harness).interactive(request)
     terminal = PaneTerminal(f"{request.folder}/hooks.jsonl")
     process = subprocess.Popen(invocation.argv, env=_prepare(invocation) | {common.HOOK_LOG: terminal.hook_log})
-    while True:
-        ended = process.poll() is not None
+    for _ in _moments(process):
         tracker.take(watcher.poll(terminal))
-        if ended:
-            return process.returncode
-        time.sleep(POLL_EVERY)
+    return process.returncode
+
+
+def _moments(process: "subprocess.Popen[bytes]") -> Iterator[bool]:
+    """Yield False a few times a second while the process runs, and then True."""
+    while process.poll() is None:
+        yield False
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(POLL_EVERY)
+    yield True

@@ -1,5 +1,6 @@
 """Turn an agent's events into its report, its handoff and the progress in its pane."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
@@ -16,6 +17,8 @@ from orchestrate_worktrees.system import files, processes
 from orchestrate_worktrees.system.store import Store
 
 MAX_DENIALS = 100
+_STACK_FRAME = re.compile(r"\s+at .*:\d+:\d+\)?( \{)?$")  # Gemini CLI prints ten with each API error
+_GO_ON = "attach, or use `orchestrate send`"
 
 
 class Tracker:
@@ -26,6 +29,8 @@ class Tracker:
     ) -> None:
         assert worker.harness
         self.worker, self.harness, self._store, self._show = worker, worker.harness, store, show
+        if worker.mode == "interactive":
+            self._show = lambda _: None  # the CLI has the screen
         earlier = deepcopy(store.report(worker.slug))
         conversation = earlier.conversation if earlier.harness == self.harness and not afresh else None
         self.report = Report(self.harness, conversation, earlier.usages, earlier.denials, launch)
@@ -40,7 +45,7 @@ class Tracker:
     def read(self, reader: Reader, line: str) -> None:
         if (data := common.parse_line(line)) is not None:
             self.take(reader.event(data))
-        elif line := from_terminal(line).rstrip():
+        elif (line := from_terminal(line).rstrip()) and not _STACK_FRAME.match(line):
             self._last_line = line
             self._show(line[:2000])
             self.take(reader.text(line))
@@ -60,6 +65,8 @@ class Tracker:
             case common.Said(text) | common.ToolCall(text) if text.strip():
                 self.has_progressed, report.throttled = True, False
                 self._show(text.strip() if isinstance(event, common.Said) else f"> {one_line(text)}")
+            case common.Notice(text):
+                self._show(one_line(text))
             case common.Denied(what):
                 if (denial := f"Denied: {one_line(what)}") not in report.denials[-MAX_DENIALS:]:
                     report.denials = [*report.denials, denial][-MAX_DENIALS:]
@@ -67,6 +74,8 @@ class Tracker:
             case common.Used(usage, scope):
                 self._count(usage, scope)
             case common.Throttled():
+                if not report.throttled:
+                    self._show(f"{title} met a rate limit or overload, and will try again.")
                 report.throttled = True
             case common.Failed(message, kind):
                 self._fail(f"{title} failed: {one_line(message)[:500].rstrip('.')}.", kind)
@@ -75,8 +84,10 @@ class Tracker:
             case common.Working():
                 report.asking = report.idle = report.failure = None
                 report.throttled, report.failure_kind = False, "other"
+            case common.Idle():
+                report.asking, report.idle = None, report.idle or f"Its turn was interrupted; {_GO_ON}."
             case common.Asking(what, yes, no):
-                report.asking, report.idle = f"{title} asks: {one_line(what)}", None
+                report.asking, self.has_progressed = f"{title} asks: {one_line(what)}", True
                 report.yes_keys, report.no_keys = list(yes), list(no)
 
     def _count(self, usage: Usage, scope: str) -> None:
@@ -94,8 +105,7 @@ class Tracker:
         report.failure, report.failure_kind, report.throttled, self._answered = reason, kind, False, False
         if self.worker.mode == "interactive":
             report.asking, report.idle = None, reason
-        else:
-            self._show(reason)
+        self._show(reason)
 
     def _answer(self, text: str) -> None:
         report, worker = self.report, self.worker
@@ -109,12 +119,12 @@ class Tracker:
             coordination.make_folder(self._store, run, worker)
             files.write(worker.handoff_file, brief.addressed(run, worker, text))
             wrote_it = True
-        self._answered = wrote_it or worker.mode == "headless"
+        self._answered = wrote_it
         if self._answered:
             report.failure, report.failure_kind = None, "other"
         if worker.mode == "interactive":
             report.done = report.done or wrote_it
-            report.idle = report.failure or "Its turn ended without a handoff; attach, or use `orchestrate send`."
+            report.idle = report.failure or f"Its turn ended without a handoff; {_GO_ON}."
 
     def finish(self, code: int) -> int:
         report = self.report
@@ -123,7 +133,7 @@ class Tracker:
             report.failure, code = None, 0
         elif report.failure is None:
             ended = f"it exited with code {code}" if code else "it ended without giving a final answer"
-            self._apply(common.failure(f"{ended}: {self._last_line}" if self._last_line else ended))
+            self._apply(common.failure(f"{ended}: {self._last_line}" if self._last_line else f"{ended}; see its log"))
         self._save()
         return code or (1 if report.failure else 0)
 

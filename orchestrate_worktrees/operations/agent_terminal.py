@@ -3,7 +3,7 @@
 import os
 
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.harnesses.common import Json, parse_line
+from orchestrate_worktrees.harnesses.common import Json, Tail
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.tmux import Tmux
 
@@ -11,15 +11,11 @@ from orchestrate_worktrees.system.tmux import Tmux
 class PaneTerminal:
     def __init__(self, hook_log: str) -> None:
         self.hook_log = hook_log
-        self._position = 0
         files.write(hook_log, "")
+        self._hooks = Tail(hook_log)
 
     def hooks(self) -> list[Json]:
-        with open(self.hook_log, "rb") as log:
-            log.seek(self._position)
-            complete = log.read().rpartition(b"\n")
-        self._position += len(complete[0]) + len(complete[1])
-        return [data for line in complete[0].split(b"\n") if (data := parse_line(line.decode(errors="replace")))]
+        return list(self._hooks.rows())
 
     def title(self) -> str:
         return _ask("display-message", "-p", "#{pane_title}")

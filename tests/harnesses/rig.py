@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from scripted import CACHED, INPUT, OUTPUT, Answer
-from support import until, write
+from support import contents, until, write
 
 INSTALLED = Path(__file__).resolve().parents[2] / ".cache" / "harnesses" / "bin"
 HARNESSES = ("claude", "codex", "gemini", "opencode")
@@ -22,6 +22,8 @@ analytics.enabled = false
 feedback.enabled = false
 otel.metrics_exporter = "none"
 tui.show_tooltips = false
+tui.screen_reader_detection_done = true  # or it adds this itself
+allow_login_shell = false  # which would bring back the machine's own PATH
 # The sandbox's repository is under /tmp, where a real one would not be.
 sandbox_workspace_write.exclude_slash_tmp = true
 
@@ -130,6 +132,15 @@ def replies(count):
 
 def screen(box, slug="a"):
     return box.tmux("capture-pane", "-p", "-J", "-t", box.pane(slug))
+
+
+def press(box, key, slug="a"):
+    box.tmux("send-keys", "-t", box.pane(slug), key)
+
+
+def saved(box, text):
+    """Wait until the CLI has this text on disk, which is a moment after it was sent."""
+    until(lambda: any(text.encode() in data for data in contents(box.home).values() if isinstance(data, bytes)))
 
 
 def waits_for(box, words, slug="a"):

@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from rig import HANDOFF, HARNESSES, agent, install, replies, runtime, tokens, waits_for
+from rig import HANDOFF, HARNESSES, agent, install, replies, runtime, saved, tokens, waits_for
 from scripted import Answer, Call, Error, Hold, Read, Run, Write
-from support import contents, until
+from support import contents
 
 BRANCH = "orchestrator-job-a"
 REPORTS_COST = ("claude", "opencode")
@@ -95,7 +95,8 @@ def test_full_skips_the_checks(box, model, harness):
         pytest.skip("Claude Code refuses this to root")
     model.script(Write(box.root / "tool.txt"), Run(f"echo x > {box.root}/shell.txt"), HANDOFF)
     box.complete(agent(harness, permissions="full"))
-    assert (box.root / "tool.txt").exists() and (box.root / "shell.txt").exists()
+    assert (box.root / "shell.txt").exists()
+    assert (box.root / "tool.txt").exists() == (harness != "gemini")  # whose file tools never leave the workspace
 
 
 def test_an_authentication_error_fails_at_once(box, model, harness):
@@ -138,12 +139,7 @@ def test_a_power_cut_resumes_the_conversation(box, model, harness):
     box.launch()
     hold.reached()
     assert box.states() == {"a": "running"}
-    # A CLI saves its conversation a moment after it sends it.
-    until(
-        lambda: any(
-            b"before-the-cut" in (text or b"") for text in contents(box.home).values() if not isinstance(text, str)
-        )
-    )
+    saved(box, "before-the-cut")
     box.power_cut()
 
     box.launch("--wait")
