@@ -323,3 +323,44 @@ def test_clean_from_inside_the_sessions_own_shell(box):
     until(lambda: box.orchestrate("list", "--json").json == [], "the session to be cleaned")
     assert box.branches() == ["main"]
     assert "left" in box.history()
+
+
+VANDALISM = """
+    chmod 600 README.md; chmod 700 docs; echo x >> src/app.txt; rm src/gone.txt; mkdir -p empty/too ignored
+    echo x > ignored/x; echo x > new; ln -sfn README.md link; mv left swap; mv right left; mv swap right
+    touch -r kept/same.txt stamp; echo SAME > kept/same.txt; touch -r stamp kept/same.txt
+    git update-index --assume-unchanged kept/same.txt; git add new; git commit -m Mine; git bisect start; git status
+"""
+
+
+@pytest.mark.parametrize("change", ["nothing", "commit", "attributes", "config"])
+def test_a_replaced_worktree_ends_up_as_a_new_one_would(box, change):
+    (box.repo / "link").symlink_to("src")
+    box.git("add", "link")
+    names = ("docs/a", "src/gone.txt", "kept/same.txt", "kept/dropped", "left/f", "right/f", "a/untouched")
+    # Enough files that the first is written a tick of the clock before the last.
+    box.commit({name: f"{name[:4]}\n" for name in (*names, *(f"many/{number}" for number in range(1000)))})
+    box.complete(worker("a", VANDALISM), replaceExisting=True)
+    written_at = (box.worktree("a") / "a/untouched").stat().st_ctime_ns
+    if change == "commit":
+        box.git("rm", "-q", "kept/dropped")
+        box.commit({"many/1": "changed\n"})
+    elif change == "attributes":
+        box.commit({".gitattributes": "* eol=crlf\n"})
+    elif change == "config":
+        box.git("config", "core.autocrlf", "true")
+
+    box.complete(worker("a"), replaceExisting=True)
+    plain = box.root / "plain"
+    box.git("worktree", "add", "-q", plain)
+
+    def state(folder):
+        modes = {name: (folder / name).lstat().st_mode for name in contents(folder, skip=[".git"])}
+        shown = [box.git(*command, cwd=folder) for command in (["status", "-s"], ["ls-files", "-vs"], ["diff-files"])]
+        return contents(folder, skip=[".git"]), modes, shown
+
+    assert state(box.worktree("a")) == state(plain)
+    assert "bisect" not in box.git("status", cwd=box.worktree("a"))
+    reused = (box.worktree("a") / "a/untouched").stat().st_ctime_ns == written_at
+    assert reused == (change in ("nothing", "commit"))
+    assert not list(box.repo.glob(".git/orchestrate/spares/*"))

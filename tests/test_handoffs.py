@@ -108,3 +108,17 @@ def test_no_handoff_breaks_the_snapshot(box):
     assert workers["huge"]["outputs"]["summary"][0] == "A line of a huge handoff"
     box.orchestrate("status")
     box.orchestrate("clean")
+
+
+def test_a_hedged_or_quoted_ship_is_no_ship(box):
+    handoffs = {
+        "question": ("## Verdict\nSHIP? No. NEEDS WORK", None),
+        "condition": ("## Verdict\nShip once the injection is fixed.", None),
+        "quoted": ("## Verdict\nNEEDS WORK\n\n## Findings\n- Verdict: SHIP (from another reviewer)", "NEEDS WORK"),
+        "plain": ("## Verdict\n**SHIP**: nothing blocked the tests, and none needs work.", "SHIP"),
+    }
+    box.complete(
+        *(worker(name, "printf %s {task} > {handoff_file}", task=text) for name, (text, _) in handoffs.items())
+    )
+    found = {slug: entry["outputs"]["verdict"] for slug, entry in box.workers().items()}
+    assert found == {name: verdict for name, (_, verdict) in handoffs.items()}

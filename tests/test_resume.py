@@ -174,6 +174,7 @@ def test_the_supervisor_carries_on_a_killed_launch_with_the_callers_environment(
     box.plan(worker("a", 'note ran "$KEY"'))
     launch = box.start("orchestrate-worktrees", box.plan_file, "--execute", env={"KEY": "caller"})
     box.held("step")
+    until(lambda: box.snapshot()["session"]["supervisor"]["pid"])
     os.killpg(launch.pid, signal.SIGKILL)
     box.release("step")
     box.reach("a", "completed")

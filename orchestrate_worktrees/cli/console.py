@@ -1,5 +1,6 @@
 """How every command starts, prints and fails. Data goes to stdout, and the rest to stderr."""
 
+import gc
 import io
 import json
 import os
@@ -40,6 +41,8 @@ def warn(message: str) -> None:
 
 
 def run(command: Callable[[], object]) -> NoReturn:
+    # Start-up makes many objects and no garbage; looking for some takes a tenth of a short command's time.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -47,6 +50,7 @@ def run(command: Callable[[], object]) -> NoReturn:
         try:
             command()
         finally:
+            gc.freeze()
             sys.stdout.flush()
     except OrchestrateError as error:
         for message, hint in error.problems:

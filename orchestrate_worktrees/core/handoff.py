@@ -26,6 +26,7 @@ _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(.*)")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _RULE = re.compile(r"\s*(?:[-=*_]\s*){3,}")
 _VERDICT = re.compile(r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)")
+_HEDGED = re.compile(r"NEEDS.WORK|BLOCKED|^\W*(?i:ship\W*\?|ship\W+(it )?(once|after|only|if|when|unless|not)\b)")
 _LABEL_LEVEL = 7  # a bold, numbered or plain label ranks below every # heading
 
 
@@ -46,15 +47,13 @@ def parse(text: str) -> Handoff:
     """Every section is present, as a list of its bullets or paragraphs."""
     found: dict[str, list[str]] = {name: [] for name in _TITLES}
     parts = _split("" if "\0" in text else text)
-    verdict = None
     for part in parts:
         if part.name:
             found[part.name] += _items(part.lines)
-        if part.name == "verdict":
-            verdict = _verdict(_items(part.lines))
     if not found["summary"]:
         found["summary"] = _items(parts[0].lines)
     del found["verdict"]
+    verdict = _overall([part for part in parts if part.name == "verdict"])
     # "Pending" is what the reference's template holds.
     return Handoff({name: [] if items == ["Pending"] else items[:MAX_ITEMS] for name, items in found.items()}, verdict)
 
@@ -141,6 +140,15 @@ def _tidy(item: str) -> str:
     return item if len(item) <= MAX_ITEM_LENGTH else item[: MAX_ITEM_LENGTH - 1] + "…"
 
 
+def _overall(parts: list[_Section]) -> str | None:
+    """A heading outranks a mere label, which may quote someone else. Among equals, the worst counts."""
+    headed = [part for part in parts if part.level < _LABEL_LEVEL]
+    given = {_verdict(_items(part.lines)) for part in headed or parts}
+    return next((verdict for verdict in ("BLOCKED", "NEEDS WORK", None, "SHIP") if verdict in given), None)
+
+
 def _verdict(items: list[str]) -> str | None:
     match = _VERDICT.match(_words(items[0])) if items else None
-    return match[1].upper() if match else None
+    if match is None or (match[1] == "ship" and _HEDGED.search(items[0])):
+        return None
+    return match[1].upper()

@@ -1,6 +1,7 @@
 """Give a worker its worktree: the start commit checked out, and its seeds on top."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run, Worker
@@ -9,9 +10,19 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
 from orchestrate_worktrees.operations.work import Workspace, commit_message, publish, repository_git, session_git
-from orchestrate_worktrees.system import copying, files, nested, seeds, worktrees
+from orchestrate_worktrees.system import copying, files, nested, seeds, spares, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What the workers that start together have in common."""
+
+    checkout_state: dict[str, str]
+    settings: str  # see `spares.settings`
+    cores: int  # for each checkout
+    session_open: Callable[[], object] = lambda: None  # returns once the tmux session is there
 
 
 def foreign_branch(worker: Worker) -> OrchestrateError:
@@ -21,7 +32,7 @@ def foreign_branch(worker: Worker) -> OrchestrateError:
     )
 
 
-def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git: Git) -> Record:
+def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git: Git, batch: Batch) -> Record:
     """Each step is safe to repeat. A worktree that may hold work is never rebuilt."""
     inputs = {slug: result for slug in worker.depends_on if (result := store.record(slug).result)}
     path = Path(worker.worktree)
@@ -29,7 +40,7 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
         if not worktrees.is_worktree(store.repository, path):
             raise worktrees.foreign_folder(path)
     else:
-        record = _build(store, run, worker, record, git, inputs)
+        record = _build(store, run, worker, record, git, inputs, batch)
     if not record.furnished:
         record = _furnish(store, run, worker, record, git.at(path))
     if record.unverified:
@@ -39,7 +50,9 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
     return record
 
 
-def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
+def _build(
+    store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str], batch: Batch
+) -> Record:
     path, tip = Path(worker.worktree), git.resolve(f"refs/heads/{worker.branch}")
     if record.claimed:
         if finding := next(nested.unsaved_modules(store.repository, path), None):
@@ -69,9 +82,12 @@ def _build(store: Store, run: Run, worker: Worker, record: Record, git: Git, inp
         worktrees.register(store.repository, git, path, "--no-track", "-b", worker.branch, start)
     else:
         worktrees.register(store.repository, git, path, worker.branch)
-    worktrees.write_files(git.at(path))
+    head = tip or record.start or run.base
+    spares.adopt(store.spares / worker.slug, git.at(path), head, batch.settings)
+    worktrees.write_files(git.at(path), batch.cores)
+    spares.remember(path, head, batch.settings)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
-    return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=tip or record.start))
+    return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head))
 
 
 def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git) -> Record:

@@ -16,7 +16,7 @@ from orchestrate_worktrees.operations import checking, control, saving
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.work import Workspace, repository_git
-from orchestrate_worktrees.system import copying, files, panes, ports, worktrees
+from orchestrate_worktrees.system import copying, files, panes, ports, spares, worktrees
 from orchestrate_worktrees.system.store import Store
 
 _CLEANED = Outcome("stopped", "It was cleaned away before it started.")
@@ -37,12 +37,12 @@ def clean(store: Store, workers: Sequence[Worker], force: bool = False) -> list[
                 f"still running: {listed(running)}", "wait for them, or use --force to stop them and save their work"
             )
         if len(workers) == len(seen.run.workers):
-            return make_way(store, locks, close_tmux=True)
+            return make_way(store, locks, relaunch=False)
         control.stop(store, workers)
         return _save_and_remove(store, seen.run, workers, saving.new_archive(store))
 
 
-def make_way(store: Store, locks: ExitStack, close_tmux: bool = False) -> list[Saved]:
+def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     """Remove a whole session. The caller holds the session lock, and `locks` gains the driver lock."""
     run = store.run()
     if not locks.enter_context(files.locked(store.merge_lock, wait=False)):
@@ -51,16 +51,19 @@ def make_way(store: Store, locks: ExitStack, close_tmux: bool = False) -> list[S
     control.stop(store, run.workers)
     locks.enter_context(files.locked(store.driver_lock))
     archive = saving.new_archive(store)
-    saved = _save_and_remove(store, run, run.workers, archive)
+    copying.remove(store.spares)
+    saved = _save_and_remove(store, run, run.workers, archive, relaunch)
     _retire_coordination(store, run, archive, {entry.worker for entry in saved})
-    if close_tmux:
+    if not relaunch:
         panes.close_session(store)
     (store.folder / "run.json").unlink()
     copying.remove(store.folder)
     return saved
 
 
-def _save_and_remove(store: Store, run: Run, workers: Sequence[Worker], archive: Path) -> list[Saved]:
+def _save_and_remove(
+    store: Store, run: Run, workers: Sequence[Worker], archive: Path, relaunch: bool = False
+) -> list[Saved]:
     with store.lock_workers(worker.slug for worker in workers), ThreadPoolExecutor(os.cpu_count()) as pool:
         records = store.records(run)
         if restarted := [worker.slug for worker in workers if records[worker.slug].phase == "started"]:
@@ -80,17 +83,24 @@ def _save_and_remove(store: Store, run: Run, workers: Sequence[Worker], archive:
         claimed = [worker for worker in workers if records[worker.slug].claimed]
         saved = list(pool.map(save, claimed))
         panes.close_workers(store, workers)
-        list(pool.map(lambda worker: _remove(store, worker, spaces[worker.slug].tip), workers))
+        list(
+            pool.map(
+                lambda worker: _remove(store, worker, spaces[worker.slug].tip, relaunch and spaces[worker.slug].exists),
+                workers,
+            )
+        )
         return saved
 
 
-def _remove(store: Store, worker: Worker, tip: str | None) -> None:
+def _remove(store: Store, worker: Worker, tip: str | None, spare: bool) -> None:
     record = store.record(worker.slug)
     if record.phase == "pending":
         record = record.ended(_CLEANED, time.time())
     if record.claimed:
         # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.
         store.save_record(worker.slug, replace(record, ready=False, saved_tip=tip))
+        if spare:
+            spares.set_aside(Path(worker.worktree), store.spares / worker.slug)
         worktrees.remove(store.repository, Path(worker.worktree))
         if tip:
             worktrees.delete_branch(store.repository, repository_git(store), worker.branch, tip)

@@ -2,29 +2,32 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.operations import coordination, policy
+from orchestrate_worktrees.operations.checkout import Batch
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.revise import revise
 from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
-from orchestrate_worktrees.system import files, panes, processes
+from orchestrate_worktrees.operations.work import repository_git
+from orchestrate_worktrees.system import files, panes, processes, spares
 from orchestrate_worktrees.system.store import Store
 
 GLANCE_EVERY = 1
 LOOK_EVERY = 15
+CORES = min(os.cpu_count() or 1, 8)
 
 
 class Driver:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, session_open: Callable[[], object] = lambda: None) -> None:
+        self._store, self._session_open = store, session_open
         # More checkouts than cores would only delay the first worker.
-        self._starts = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) + 1)
+        self._starts = ThreadPoolExecutor(CORES + 1)
         self._settles = ThreadPoolExecutor(8)
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
@@ -44,7 +47,7 @@ class Driver:
             self.busy.pop(slug).result()
         seen = observe(store)
         actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now)
-        checkout_state = None
+        batch = None
         for slug, action in actions.items():
             worker = seen.run.by_slug[slug]
             if action != "start":
@@ -52,15 +55,17 @@ class Driver:
                     settle if action == "settle" else revise, store, seen.run, worker
                 )
             elif only is None or slug in only:
-                checkout_state = policy.checkout_state(store) if checkout_state is None else checkout_state
-                self.busy[slug] = self._starts.submit(
-                    start, store, seen.run, worker, seen.records[slug], checkout_state
-                )
+                batch = batch or self._batch(list(actions.values()).count("start"))
+                self.busy[slug] = self._starts.submit(start, store, seen.run, worker, seen.records[slug], batch)
             else:
                 continue
             self.busy[slug].add_done_callback(self.wake)
         self._step_cost = time.thread_time() - began
         return seen
+
+    def _batch(self, size: int) -> Batch:
+        settings = spares.settings(repository_git(self._store), self._store.repository.common)
+        return Batch(policy.checkout_state(self._store), settings, max(CORES // size, 1), self._session_open)
 
     def pause(self, seen: Observation) -> None:
         """Return when another step may find something to do."""

@@ -1,6 +1,7 @@
 """Launch a plan, or resume or replace its session."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
@@ -69,13 +70,21 @@ def launch(asked: Request, resume: bool = False, listener: Listener | None = Non
         for warning in prepared.warnings:
             listener.warning(warning)
         if prepared.replaces:
-            listener.saved(clean.make_way(store, locks))
+            listener.saved(clean.make_way(store, locks, relaunch=True))
         driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
         _record(prepared)
-        reopened = panes.open_session(store, prepared.run, refresh=True)
+        locks.callback(copying.remove, store.spares)
         if prepared.resumes:
-            _requeue(store, prepared.run, reopened)
-        return _start_all(prepared, driving, listener)
+            _requeue(store, prepared.run, reopened=panes.open_session(store, prepared.run, refresh=True))
+        # The first checkouts need not wait for tmux.
+        opening = locks.enter_context(ThreadPoolExecutor(1)).submit(_open, prepared)
+        return _start_all(prepared, driving, listener, opening)
+
+
+def _open(prepared: Prepared) -> None:
+    if not prepared.resumes:
+        panes.open_session(prepared.store, prepared.run, refresh=True)
+    supervisor.ensure(prepared.store)  # it waits for the driver lock, and so carries on if we die
 
 
 def _checked(asked: Request, resume: bool) -> Prepared:
@@ -124,24 +133,26 @@ def _resume_note(record: Record) -> str:
     return f"{record.note.removesuffix(_RESUME_NOTE)}\n\n{_RESUME_NOTE}".strip() if record.attempt else record.note
 
 
-def _start_all(prepared: Prepared, driving: bool, listener: Listener) -> Launched:
+def _start_all(prepared: Prepared, driving: bool, listener: Listener, opening: Future[None]) -> Launched:
     store = prepared.store
     seen = before = observe(store)
     actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, (), seen.now)
     due = [slug for slug, action in actions.items() if action == "start"]
 
     def all_started(seen: Observation) -> bool:
-        waiting = sum(_is_starting(before, seen, slug) for slug in due)
+        # A supervisor that was already running may have given the slots to others.
+        running = sum(record.phase == "started" for record in seen.records.values())
+        has_room = running < (seen.run.max_parallel or len(seen.records))
+        waiting = sum(_is_starting(before, seen, slug, has_room) for slug in due)
         listener.progress(len(due) - waiting, len(due))
         return not waiting
 
-    if seen.has_work:
-        supervisor.ensure(store)  # it waits for the driver lock, and so carries on if we die
     if driving:
-        with closing(Driver(store)) as driver:
+        with closing(Driver(store, opening.result)) as driver:
             while not all_started(seen := driver.step(only=due)):
                 driver.pause(seen)
-    else:
+    opening.result()
+    if not driving:
         seen = next(seen for seen in follow(store, 0.1) if all_started(seen) or not seen.supervisor)
     unstartable = [
         slug for slug in due if seen.records[slug].stage == "prepare" and seen.statuses[slug].state == "failed"
@@ -149,12 +160,8 @@ def _start_all(prepared: Prepared, driving: bool, listener: Listener) -> Launche
     return Launched(store, seen, prepared.resumes, [slug for slug in due if slug not in unstartable], unstartable)
 
 
-def _is_starting(before: Observation, seen: Observation, slug: str) -> bool:
+def _is_starting(before: Observation, seen: Observation, slug: str, has_room: bool) -> bool:
     record = seen.records[slug]
     if record.phase == "started":
         return not seen.evidence[slug].begun
-    if not seen.statuses[slug].can_start or record.launch > before.records[slug].launch:
-        return False
-    # A supervisor that was already running may have given its slot to another.
-    running = sum(other.phase == "started" for other in seen.records.values())
-    return running < (seen.run.max_parallel or len(seen.records))
+    return has_room and seen.statuses[slug].can_start and record.launch == before.records[slug].launch

@@ -11,7 +11,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record, Stage
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import briefing, coordination, leftovers
-from orchestrate_worktrees.operations.checkout import ensure_worktree
+from orchestrate_worktrees.operations.checkout import Batch, ensure_worktree
 from orchestrate_worktrees.operations.conclude import conclude, describe
 from orchestrate_worktrees.operations.work import Workspace, repository_git
 from orchestrate_worktrees.system import environment, files, panes, ports, scripts, worktrees
@@ -20,13 +20,13 @@ from orchestrate_worktrees.system.store import Store
 PANE_PATIENCE = 30
 
 
-def start(store: Store, run: Run, worker: Worker, decided_on: Record, checkout_state: dict[str, str]) -> None:
+def start(store: Store, run: Run, worker: Worker, decided_on: Record, batch: Batch) -> None:
     with store.lock_worker(worker.slug):
         record = store.record(worker.slug)
         if record != decided_on:
             return
         try:
-            _start(store, run, worker, record, checkout_state)
+            _start(store, run, worker, record, batch)
         except panes.SessionGone:
             raise
         except (OrchestrateError, OSError) as error:
@@ -34,13 +34,14 @@ def start(store: Store, run: Run, worker: Worker, decided_on: Record, checkout_s
             conclude(store, run, worker, record, Outcome("failed", f"It could not start: {describe(error)}."))
 
 
-def _start(store: Store, run: Run, worker: Worker, record: Record, checkout_state: dict[str, str]) -> None:
+def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch) -> None:
     if record.claimed:
         leftovers.end(store, worker, record)
         _remove_stale_locks(store, worker, record)
     # Marked, so that a checkout which outlives a killed launch can be found and ended.
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: panes.launch_tag(worker, 0)})
-    record = ensure_worktree(store, run, worker, replace(record, lingering=None), git)
+    record = ensure_worktree(store, run, worker, replace(record, lingering=None), git, batch)
+    batch.session_open()
     record = replace(record, port=ports.reserve(store.repository, record.port), started_at=time.time())
     if record.work_done:
         if worker.verify:
@@ -58,7 +59,7 @@ def _start(store: Store, run: Run, worker: Worker, record: Record, checkout_stat
     if worker.verify:
         stages["verify"] = worker.verify
     briefing.write(store, run, worker, record)
-    record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=checkout_state)
+    record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=batch.checkout_state)
     open_pane(store, run, worker, record, stages)
 
 

@@ -4,6 +4,7 @@ import os
 
 from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.agents import PARENT_VARIABLES
+from orchestrate_worktrees.system import files
 
 LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
@@ -49,5 +50,4 @@ def of_caller() -> dict[str, str]:
 
 def for_session() -> dict[str, str]:
     env = {name: value for name, value in of_caller().items() if name not in _OF_A_TERMINAL}
-    os.umask(umask := os.umask(0o077))
-    return env | {UMASK: f"{umask:03o}"} | {alias: env[name] for name, alias in CARRIED.items() if name in env}
+    return env | {UMASK: f"{files.UMASK:03o}"} | {alias: env[name] for name, alias in CARRIED.items() if name in env}

@@ -11,6 +11,10 @@ from pathlib import Path
 
 AnyPath = str | Path
 
+# Reading it means setting it, so that is done once, before we start any thread.
+UMASK = os.umask(0o077)
+os.umask(UMASK)
+
 
 def write(path: AnyPath, text: str) -> None:
     """Replace a file at once, so that a reader sees the old text or the new."""

@@ -3,11 +3,12 @@
 import os
 import select
 import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import files
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from psutil import Process
 
 GRACE = 3
+_SETTLES_IN = 0.5
+_TRUST_FOR = 10  # too short for a process id to come round again
 WAKE = signal.SIGURG  # ignored by default, so harmless to a process that took over an old id
 
 
@@ -110,21 +113,63 @@ def _lives(process: "Process") -> bool:
         return False
 
 
-def _find(mark: str, leaders: Collection[int]) -> list["Process"]:
+class _Sighting(NamedTuple):
+    process: "Process"
+    parent: int
+    mark: str
+    first_seen: float
+    read_at: float
+
+
+_sightings: dict[int, _Sighting] = {}
+_looking = threading.Lock()
+
+
+def _everyone() -> list[_Sighting]:
+    """Reading every process for every worker would grow with the square of their number."""
     import psutil
 
-    everyone, found = [], {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            everyone.append(process)
-            if os.getsid(pid) in leaders or process.environ().get(LAUNCH_MARK, "").startswith(mark):
-                found[pid] = process
+    with _looking:
+        now, earlier = time.monotonic(), dict(_sightings)
+        _sightings.clear()
+        for pid in psutil.pids():
+            known = earlier.get(pid)
+            known = known if known and now - known.read_at < _TRUST_FOR else None
+            # A process that has just forked may not have its own environment yet.
+            if known and known.read_at - known.first_seen > _SETTLES_IN:
+                _sightings[pid] = known
+                continue
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                _sightings[pid] = _Sighting(
+                    process, process.ppid(), _mark_of(process), known.first_seen if known else now, now
+                )
+        return list(_sightings.values())
+
+
+def _mark_of(process: "Process") -> str:
+    import psutil
+
+    try:
+        return process.environ().get(LAUNCH_MARK, "")
+    except (psutil.Error, OSError):
+        return ""
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+def _find(mark: str, leaders: Collection[int]) -> list["Process"]:
+    found, children = {}, defaultdict(list)
+    for process, parent, its_mark, *_ in _everyone():
+        children[parent].append(process)
+        if its_mark.startswith(mark) or (leaders and _session_of(process.pid) in leaders):
+            found[process.pid] = process
     # A child may have dropped the mark and left the pane's session.
-    children = defaultdict(list)
-    for process in everyone if found else ():
-        with suppress(psutil.Error):
-            children[process.ppid()].append(process)
     stack = list(found.values())
     while stack:
         unseen = [child for child in children[stack.pop().pid] if child.pid not in found]

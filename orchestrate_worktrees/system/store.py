@@ -68,6 +68,7 @@ class Store:
         self.folder = repository.home / "sessions" / name
         self.objects = self.folder / "objects"  # git objects that are not work, such as seeds
         self.seeds = self.folder / "seeds"
+        self.spares = repository.home / "spares" / name  # files of replaced worktrees, during a launch
         self.events = self.folder / "events.jsonl"
         self.session_lock = repository.lock(f"{name}.session")  # held to launch or clean
         self.merge_lock = repository.lock(f"{name}.merge")

@@ -84,8 +84,14 @@ def populate(repository: Repository, git: Git, commit: str) -> None:
     finish_checkout(repository, git, commit)
 
 
-def write_files(git: Git) -> None:
-    git.with_hooks()("reset", "--quiet", "--hard", "--no-recurse-submodules")
+def write_files(git: Git, cores: int = 1) -> None:
+    git.with_hooks()(
+        *(("-c", f"checkout.workers={cores}") if cores > 1 else ()),
+        "reset",
+        "--quiet",
+        "--hard",
+        "--no-recurse-submodules",
+    )
 
 
 def finish_checkout(repository: Repository, git: Git, commit: str) -> None:
