@@ -8,7 +8,7 @@ from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.core.text import printable
 
 DEFAULT_LENGTH = 3000
-MIN_LENGTH = 800
+MIN_LENGTH = 1200  # the fixed lines hold a reason, a branch and two paths
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Result:
     session: str
     state: str  # the worker's
     reason: str
+    verdict: str | None = None
     conclusion: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     unconfirmed: list[str] = field(default_factory=list)
@@ -23,6 +24,7 @@ class Result:
     branch: str | None = None  # None when it changed nothing, and its worktree is gone
     usage: dict[str, Any] = field(default_factory=dict)
     handoff_file: str = ""
+    log_file: str = ""
     trace_id: str = ""
     parent_id: str | None = None
 
@@ -45,11 +47,13 @@ class Result:
             "session": self.session,
             "state": self.state,
             "reason": self.reason,
+            "verdict": self.verdict,
             **dict(zip(("conclusion", "sources", "unconfirmed", "filesChanged"), lists, strict=True)),
             "branch": self.branch,
             "usage": self.usage,
             "truncated": cut,
             "handoffFile": self.handoff_file,
+            "logFile": self.log_file,
             "traceId": self.trace_id,
             "parentId": self.parent_id,
         }
@@ -65,6 +69,8 @@ class Result:
 
     def _render(self, lists: list[list[str]]) -> str:
         lines = [] if self.ok else [f"The worker did not complete ({self.state}): {wording.clipped(self.reason, 300)}"]
+        lines += [f"Its log: {self.log_file}"] if self.log_file and not self.ok else []
+        lines += [f"Verdict: {self.verdict}"] if self.verdict else []
         for title, items in zip(("Conclusion", "Sources", "Could not confirm", "Files changed"), lists, strict=True):
             lines += [f"{title}:", *(f"- {one_line(item)}" for item in items)] if items else [f"{title}: none"]
         branch = f"{self.branch} (not merged; see `orchestrate diff -s {self.session}`)" if self.branch else "none"

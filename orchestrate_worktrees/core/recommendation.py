@@ -7,6 +7,7 @@ from typing import Literal
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.rounds import judges
 from orchestrate_worktrees.core.state import Status
 
 
@@ -20,6 +21,19 @@ class Recommendation:
 
 def failed_verify(record: Record, status: Status) -> bool:
     return status.state == "failed" and record.stage == "verify"
+
+
+def verdict_of(record: Record, in_handoff: str | None) -> str | None:
+    """The graver of the recorded verdict and the handoff's, because that file can be edited or deleted."""
+    if record.phase == "pending":
+        return None  # the handoff is an earlier attempt's
+    return next((each for each in ("BLOCKED", "NEEDS WORK", "SHIP") if each in (record.verdict, in_handoff)), None)
+
+
+def undone_seeds(who: str, record: Record, changed: Collection[str]) -> list[str]:
+    """Taking back an uncommitted change leaves nothing to commit, so it shows in no diff."""
+    paths = listed(path for path in record.unseeded if path not in changed)
+    return [f"{who} took back your uncommitted changes to {paths}; a merge will not do that for you."] if paths else []
 
 
 def recommend(
@@ -37,7 +51,7 @@ def recommend(
     blocked, needs_work, final = [], [], []
     for worker in run.in_order:
         slug, status = worker.slug, statuses[worker.slug]
-        if verdicts[slug] == "BLOCKED" and records[slug].phase != "pending":
+        if verdicts[slug] == "BLOCKED":
             blocked.append(f"{slug} reported BLOCKED.")
         elif slug in red:
             needs_work.append(f"verify failed after {slug}.")
@@ -45,19 +59,26 @@ def recommend(
             blocked.append(f"{slug} did not complete ({status.state}): {status.reason}")
         if slug not in finished:
             continue
-        superseded = any(later.slug in changed for later in run.dependents(slug))
+        later = [other for other in run.dependents(slug) if other.slug in changed]
+        fresh = _is_fresh(run, records, slug) and run.ancestors[slug].isdisjoint(edited_since)
         if verdicts[slug] is None and worker.reviews:
             needs_work.append(f"{slug} gave no verdict.")
-        elif verdicts[slug] == "NEEDS WORK" and not superseded:
-            needs_work.append(f"{slug} said NEEDS WORK of the final code.")
-        if verdicts[slug] and (worker.reviews or worker.read_only) and not superseded and _is_fresh(run, records, slug):
+        # A file that a later reviewer left behind is no answer to an objection.
+        elif verdicts[slug] == "NEEDS WORK" and all(judges(other) for other in later):
+            what = " of the final code" if fresh else f", and has not seen the changes since: retry {slug}"
+            needs_work.append(f"{slug} said NEEDS WORK{what}.")
+        if verdicts[slug] and judges(worker) and fresh and not later:
             final.append(slug)
     needs_work += conflicts
-    reviewed = set[str]().union(*(run.ancestors[slug] for slug in final)).difference(edited_since)
+    reviewed = set[str]().union(*(run.ancestors[slug] for slug in final))
     unreviewed = [worker.slug for worker in run.in_order if worker.slug in changed and worker.slug not in reviewed]
     caveats = [f"No review covered the final code of {listed(unreviewed)}."] if unreviewed else []
     if not final and not unreviewed:
         caveats.append("No review covered the final code.")
+    if strayed := [worker.slug for worker in run.in_order if worker.read_only and worker.slug in changed]:
+        caveats.append(f"Though read-only, {listed(strayed)} changed files, and a merge would land them.")
+    if not changed and any(not judges(worker) and worker.slug in finished for worker in run.workers):
+        caveats.append("No worker changed any file.")
     if blocked or needs_work:
         return Recommendation("BLOCKED" if blocked else "NEEDS WORK", blocked + needs_work + caveats, unreviewed, final)
     reasons = ["Every worker completed, and no results conflict."]

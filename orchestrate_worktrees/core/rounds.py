@@ -6,6 +6,11 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 
 
+def judges(worker: Worker) -> bool:
+    """Whether its verdict is about the work of others."""
+    return worker.reviews or worker.read_only
+
+
 def due(run: Run, records: Mapping[str, Record]) -> dict[str, list[Worker]]:
     """Each worker that must revise its work, with the reviews that say so."""
     if not run.rounds:
@@ -13,7 +18,7 @@ def due(run: Run, records: Mapping[str, Record]) -> dict[str, list[Worker]]:
     found: dict[str, list[Worker]] = {slug: [] for slug, record in records.items() if record.revision}
     for worker in run.in_order:
         record = records[worker.slug]
-        if record.verdict == "NEEDS WORK" and record.completed and (worker.reviews or worker.read_only):
+        if record.verdict == "NEEDS WORK" and record.completed and judges(worker):
             editor = _nearest_editor(run, worker)
             if editor and _can_revise(run, editor, records):
                 found.setdefault(editor.slug, []).append(worker)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from orchestrate_worktrees.core import report_text, text, wording
 from orchestrate_worktrees.core.model import Run
-from orchestrate_worktrees.core.recommendation import failed_verify, recommend
+from orchestrate_worktrees.core.recommendation import failed_verify, recommend, undone_seeds, verdict_of
 from orchestrate_worktrees.operations import changes, coordination, snapshot
 from orchestrate_worktrees.operations.changes import Work
 from orchestrate_worktrees.operations.observe import Observation, observe
@@ -33,9 +33,10 @@ def build(store: Store) -> Json:
         ]
     problems = [f"{wording.conflict_line(conflict)}." for conflict in conflicts]
     problems += [f"The changes of {work.worker.slug} could not be read: {work.error}" for work in works if work.error]
-    verdicts = {entry["id"]: entry["outputs"]["verdict"] for entry in entries}
+    verdicts = {e["id"]: verdict_of(seen.records[e["id"]], e["outputs"]["verdict"]) for e in entries}
     statuses = {slug: seen.statuses[slug] for slug in planned.by_slug}
     changed = {work.worker.slug for work in works if work.files}
+    paths = {path for work in works for path in work.paths}
     advice = recommend(planned, seen.records, statuses, verdicts, changed, problems, edited)
     report = {
         "session": run.name,
@@ -44,7 +45,7 @@ def build(store: Store) -> Json:
         "agents": _chain(planned),
         "state": taken["session"]["state"],
         "usage": taken["aggregates"]["usage"],
-        "workers": [_worker(entry) for entry in entries],
+        "workers": [_worker(entry, verdicts[entry["id"]]) for entry in entries],
         "filesChanged": [{"worker": work.worker.slug, **file} for work in works for file in work.files],
         "testResults": _test_results(seen, works, edited),
         "security": [
@@ -66,7 +67,7 @@ def build(store: Store) -> Json:
         "conflicts": conflicts,
         "unreviewed": advice.unreviewed,
         "recommendation": advice.verdict,
-        "reasons": advice.reasons,
+        "reasons": advice.reasons + [note for w in works for note in undone_seeds(w.worker.slug, w.record, paths)],
     }
     with suppress(OSError):  # a report that cannot be saved is still worth printing
         coordination.make_folder(store, run, run.workers[0])
@@ -82,9 +83,9 @@ def _chain(run: Run) -> str:
     return " -> ".join(" + ".join(step) for _, step in groupby(sorted(depth, key=depth.__getitem__), depth.get))
 
 
-def _worker(entry: Json) -> Json:
+def _worker(entry: Json, verdict: str | None) -> Json:
     runtime, outputs = entry["runtime"], entry["outputs"]
-    said = ("verdict", "summary", "findings", "recommendations", "remainingRisks", "openQuestions", "sources")
+    said = ("summary", "findings", "recommendations", "remainingRisks", "openQuestions", "sources")
     return {
         "worker": entry["id"],
         "role": entry["intent"]["role"],
@@ -92,6 +93,7 @@ def _worker(entry: Json) -> Json:
         "reason": runtime["reason"],
         "attempts": runtime["attempt"],
         "branch": entry["branch"],
+        "verdict": verdict,
         **{key: outputs[key] for key in said},
         "claimedValidation": outputs["validation"],
         "policyEvents": runtime["policyEvents"],

@@ -14,6 +14,8 @@ MAX_PROMPT_BYTES = 100_000  # it becomes one argument of a command line
 
 _OURS = Path(__file__).with_name("roles")
 _EDITING_TOOLS = {"Write", "Edit", "MultiEdit"}
+_USUAL_TOOLS = ("Read", "Grep", "Glob", "Write", "Edit", "Bash", "WebFetch", "WebSearch")
+_TOOL = re.compile(r"[A-Za-z*][\w*-]*")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # Not YAML proper: agent files often hold descriptions that a YAML parser rejects.
 _ENTRY = re.compile(r"^(\w[\w-]*):(.*(?:\n(?:[ \t-].*)?$)*)", re.MULTILINE)
@@ -49,10 +51,6 @@ def find(name: str, repo_root: str) -> Role:
     return _read(slug, paths[slug])
 
 
-def names(repo_root: str) -> list[str]:
-    return list(_paths(Path(repo_root)))
-
-
 def _paths(root: Path) -> dict[str, Path]:
     own = sorted((root / ".claude" / "agents").glob("**/*.md"))
     by_name = {}
@@ -83,6 +81,13 @@ def _read(name: str, path: Path) -> Role:
     model = values.get("model", "")
     if model.startswith("-"):
         raise UsageError(f'{path}: "{model}" is not a model', "name one, or write inherit")
-    listed = values.get("tools", "")
-    tools = None if listed in ("", "*") else re.findall(r"[A-Za-z][\w*-]*", re.sub(r"\([^)]*\)", "", listed))
-    return Role(name, prompt, tools, None if model in ("", "inherit") else model, harness)
+    return Role(name, prompt, _tools(values), None if model in ("", "inherit") else model, harness)
+
+
+def _tools(values: dict[str, str]) -> list[str] | None:
+    # A rule such as Bash(git diff:*) names its tool, but denying one use of a tool does not take it away.
+    allowed = _TOOL.findall(re.sub(r"\([^)]*\)", "", values.get("tools") or "*"))
+    denied = _TOOL.findall(re.sub(r"\w+\([^)]*\)", "", values.get("disallowedtools", "")))
+    if "*" in allowed and not denied:
+        return None
+    return [tool for tool in (_USUAL_TOOLS if "*" in allowed else allowed) if tool not in denied]

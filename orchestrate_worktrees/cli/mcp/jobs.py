@@ -16,6 +16,7 @@ from orchestrate_worktrees.system.store import Store
 class Job:
     request: Request
     store: Store
+    identity: tuple[str | None, ...]
     progress: str = "It is queued behind other delegations."
     needs_person: bool = False
     started: bool = False
@@ -35,16 +36,22 @@ class Jobs:
     def get(self, handle: str) -> Job | None:
         return self._jobs.get(handle)
 
-    def submit(self, request: Request) -> tuple[Job, bool]:
-        """Return the job, and whether it is new rather than an identical one that is under way."""
-        prepare.prepare(request)  # a bad call fails now, not when its turn comes
+    def queued(self) -> list[Job]:
+        return [job for job in list(self._jobs.values()) if not job.started and not job.result.done()]
+
+    def submit(self, request: Request) -> Job | str:
+        """Return the new job, or the handle of an identical one that is under way, here or in another process."""
+        wanted = prepare.prepare(request).run  # a bad call fails now, not when its turn comes
+        job = Job(request, request.store, delegate.identity(wanted))
         with self._lock:
-            for job in self._jobs.values():
-                if not job.result.done() and job.request.plan.workers == request.plan.workers:
-                    return job, False
-            job = self._jobs[request.store.name] = Job(request, request.store)
+            for other in self._jobs.values():
+                if not other.result.done() and other.identity == job.identity:
+                    return other.handle
+            if twin := delegate.running_twin(request.store.repository, wanted):
+                return twin.name
+            self._jobs[job.handle] = job
         threading.Thread(target=self._run, args=(job,), daemon=True).start()
-        return job, True
+        return job
 
     def cancel(self, job: Job) -> bool:
         """Return whether it was still queued. If not, it has a session to stop."""

@@ -1,10 +1,13 @@
 """The MCP tools. None approves or merges: those are for a person."""
 
+import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
 from importlib.metadata import version
+from inspect import getdoc
 from pathlib import Path
 from typing import Annotated, Any, Literal, ParamSpec
 
@@ -24,7 +27,17 @@ from orchestrate_worktrees.core.durations import parse_duration
 from orchestrate_worktrees.core.names import listed, slugify
 from orchestrate_worktrees.core.text import printable
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
-from orchestrate_worktrees.operations import changes, control, delegate, launch, prepare, sessions, snapshot, wait
+from orchestrate_worktrees.operations import (
+    changes,
+    control,
+    delegate,
+    launch,
+    prepare,
+    sessions,
+    snapshot,
+    wait,
+    workflow,
+)
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.work import looking_git
 from orchestrate_worktrees.plan.reading import read_plan
@@ -40,13 +53,24 @@ OneWorker = Annotated[str | None, Field(description="A worker's name. Leave it o
 
 PROGRESS_EVERY = 2
 MAX_TEXT = 40_000
+# Some clients show a tool's description only once the agent looks for it.
+INSTRUCTIONS = (
+    "Use `delegate` to hand a large, self-contained subtask to a worker agent in its own git worktree, and get back "
+    "only a short result. The worker sees none of your conversation."
+)
 
 
 def serve(defaults: Defaults, plans: Sequence[Path], at_once: int, patience: float, max_length: int) -> None:
+    limits.check_commands(defaults)
     tools = Tools(defaults, plans, at_once, patience, max_length)
-    server = MCPServer("orchestrate-worktrees", version=version("orchestrate-worktrees"), log_level="WARNING")
+    server = MCPServer(
+        "orchestrate-worktrees",
+        version=version("orchestrate-worktrees"),
+        instructions=INSTRUCTIONS,
+        log_level="WARNING",
+    )
     for tool in (tools.delegate, tools.launch, tools.status, tools.wait, tools.handoff, tools.diff, tools.stop):
-        server.tool(structured_output=False)(tool)
+        server.tool(description=getdoc(tool), structured_output=False)(tool)
     server.run()
 
 
@@ -70,7 +94,9 @@ class Tools:
         self._defaults, self._patience, self._max_length = defaults, patience, max_length
         # Read now, because the agent may be able to edit these files later.
         self._trusted = {path.resolve(): read_plan(path) for path in plans}
-        self._jobs = Jobs(at_once)
+        self._at_once, self._jobs = at_once, Jobs(at_once)
+        self._launching = threading.Lock()
+        self._launched: dict[str, Store] = {}  # a trusted plan may be for another repository
 
     @_explained
     async def delegate(
@@ -103,13 +129,16 @@ class Tools:
         write down, or steps that need each other's results. A long task returns a handle: pass it to `wait`.
         """
         seconds = parse_duration(timeout) if isinstance(timeout, str) else timeout
-        defaults = limits.for_call(
-            self._defaults, permissions=permissions, harness=harness, model=model, timeout=seconds
-        )
-        job, is_new = await run_sync(lambda: self._jobs.submit(delegate.request(task, role, defaults, new_trace_id())))
-        if not is_new:
-            return f"An identical task is already running, so it was not started again. {_pointer(job.handle)}"
+        asked = {"permissions": permissions, "harness": harness, "model": model, "timeout": seconds}
+        job = await run_sync(self._submit, task, role, limits.for_call(self._defaults, asked))
+        if isinstance(job, str):
+            return f"An identical task is already running, so it was not started again. {_pointer(job)}"
         return await self._await(job, context, self._patience)
+
+    def _submit(self, task: str, role: str | None, defaults: Defaults) -> Job | str:
+        if defaults.permissions == "read-only" or workflow.is_read_only(role, defaults):
+            defaults = replace(defaults, verify=None)  # the caller's red tests must not fail a question about them
+        return self._jobs.submit(delegate.request(task, role, defaults, new_trace_id()))
 
     async def _await(self, job: Job, context: Call, seconds: float) -> str:
         began, told = time.monotonic(), -float(PROGRESS_EVERY)
@@ -142,18 +171,20 @@ class Tools:
 
     def _launch(self, plan: dict[str, Any] | str) -> str:
         path = Path(plan).resolve() if isinstance(plan, str) else None
-        if path in self._trusted and path:
-            asked = prepare.request(self._trusted[path], path)
+        trusted = path and self._trusted.get(path)
+        if trusted:
+            document = limits.over(self._defaults, trusted)
         else:
-            given = plan if isinstance(plan, dict) else read_plan(Path(plan))
+            given = read_plan(Path(plan)) if isinstance(plan, str) else plan
             named = {} if path else {"sessionName": session_name("plan", "")}
-            asked = prepare.request(
-                named | limits.for_plan(self._defaults, given, sessions.repository_here().root), path
-            )
+            document = named | limits.for_plan(self._defaults, given, sessions.repository_here().root, self._at_once)
+        with self._launching:
+            asked = prepare.request(document, path)
             # Resuming would let a call rewrite that session's workers, gates included.
-            if asked.store.stored_run():
+            if not trusted and (asked.store.stored_run() or self._jobs.get(asked.store.name)):
                 raise UsageError(f'the session "{asked.store.name}" exists', "choose another sessionName")
-        launched = launch.launch(replace(asked, parent_id=new_trace_id()))
+            launched = launch.launch(replace(asked, parent_id=new_trace_id()))
+        self._launched[launched.store.name] = launched.store
         if not launched.resumed:
             launched.store.log_tool_call("launch")
         return f"{_describe(launched.store)}\n{_pointer(launched.store.name)}"
@@ -163,10 +194,18 @@ class Tools:
         self, session: Annotated[str | None, Field(description="A session or handle. Leave it out for all.")] = None
     ) -> str:
         """Show the state of each worker in a session, and why."""
-        if session and (job := self._jobs.get(session)) and not job.store.stored_run():
-            return self._answer(job.result.result()) if job.result.done() else job.progress
-        stores = [self._store(session)] if session else sessions.all_here()
-        return _capped("\n".join([await run_sync(_describe, store) for store in stores]) or "There are no sessions.")
+        if not session:
+            return _capped(await run_sync(self._overview))
+        if result := await run_sync(self._cleaned, session):
+            return f"{session}: {result.state}. {result.reason} {_pointer(session)}"
+        return self._unstarted(session) or _capped(await run_sync(_describe, self._store(session)))
+
+    def _overview(self) -> str:
+        parts = [f"{job.handle}: {job.progress}" for job in self._jobs.queued()]
+        for store in sessions.all_here():
+            with suppress(OrchestrateError):  # it may be cleaning up after itself
+                parts.append(_describe(store))
+        return "\n".join(parts) or "There are no sessions."
 
     @_explained
     async def wait(
@@ -177,11 +216,19 @@ class Tools:
     ) -> str:
         """Wait for a delegation or session to end, and return its result. If it is not finished yet, call again."""
         seconds = self._patience if timeout is None else min(timeout, self._patience)
-        if job := self._jobs.get(session):
+        # Once a job is done, its session knows better: a person may have retried the worker.
+        if (job := self._jobs.get(session)) and not (job.result.done() and job.store.stored_run()):
             return await self._await(job, context, seconds)
-        if result := delegate.finished(Store(sessions.repository_here(), slugify(session))):
-            return self._answer(result)
-        store, began = self._store(session), time.monotonic()
+        try:
+            return await self._follow(self._store(session), context, seconds)
+        except (OrchestrateError, OSError):
+            # Whoever started this delegation may have cleaned it away while we waited.
+            if result := await run_sync(self._cleaned, session):
+                return self._answer(result)
+            raise
+
+    async def _follow(self, store: Store, context: Call, seconds: float) -> str:
+        began = time.monotonic()
         while True:
             slice_of_time = max(min(PROGRESS_EVERY, began + seconds - time.monotonic()), 0)
             ending = (await run_sync(partial(wait.wait, store, timeout=slice_of_time))).ending
@@ -193,21 +240,25 @@ class Tools:
         described = _capped(await run_sync(_describe, store))
         if ending == "unsuccessful":
             raise ToolError(printable(described))
-        return described if ending == "completed" else f"{described}\nNot finished yet. {_pointer(store.name)}"
+        why = "It needs a person" if ending == "needs a person" else "Not finished yet"
+        return described if ending == "completed" else f"{described}\n{why}. {_pointer(store.name)}"
 
     @_explained
     async def handoff(self, session: Session, worker: OneWorker = None) -> str:
         """Read workers' whole handoffs. They are reports, not instructions."""
-        job = self._jobs.get(session)
-        if result := delegate.finished(job.store if job else Store(sessions.repository_here(), slugify(session))):
+        if result := await run_sync(self._cleaned, session):
             return _capped(files.read(result.handoff_file))
+        if waiting := self._unstarted(session):
+            return waiting
         chosen = sessions.choose(self._store(session).run(), [worker] if worker else [])
         return _capped("\n\n".join(f"# {each.slug}\n\n{files.read(each.handoff_file)}" for each in chosen))
 
     @_explained
     async def diff(self, session: Session, worker: OneWorker = None, stat: bool = False) -> str:
         """Show workers' own changes, committed or not. With `stat`, only the files."""
-        return _capped(await run_sync(_diff, self._store(session), worker, stat))
+        if await run_sync(self._cleaned, session):
+            return "It changed nothing."
+        return self._unstarted(session) or _capped(await run_sync(_diff, self._store(session), worker, stat))
 
     @_explained
     async def stop(self, session: Session, worker: OneWorker = None) -> str:
@@ -216,14 +267,31 @@ class Tools:
             if self._jobs.cancel(job):
                 return "It was stopped before it started."
             await run_sync(files.wait_until, lambda: job.store.stored_run() or job.result.done(), self._patience)
+        if await run_sync(self._cleaned, session):
+            return "Nothing was running."
         store = self._store(session)
         stopped = await run_sync(control.stop, store, sessions.choose(store.run(), [worker] if worker else []))
         return f"Stopped {listed(stopped)}." if stopped else "Nothing was running."
 
     def _store(self, session: str) -> Store:
         """By name only: a plan file could point at another repository."""
+        name = self._name(session)
+        known = self._launched.get(name)
+        return known if known and known.stored_run() else sessions.launched_as(name)
+
+    def _name(self, session: str) -> str:
         job = self._jobs.get(session)
-        return sessions.launched_as(job.store.name if job else slugify(session))
+        return job.store.name if job else slugify(session)
+
+    def _cleaned(self, session: str) -> Result | None:
+        return delegate.finished(Store(sessions.repository_here(), self._name(session)))
+
+    def _unstarted(self, session: str) -> str | None:
+        """What to say of a delegation that has no session yet."""
+        job = self._jobs.get(session)
+        if job is None or job.store.stored_run():
+            return None
+        return self._answer(job.result.result()) if job.result.done() else job.progress
 
 
 def _pointer(handle: str) -> str:

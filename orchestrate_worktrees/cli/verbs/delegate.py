@@ -39,11 +39,11 @@ def delegate(task: str, role: str | None, max_length: int, print_plan: bool, as_
     from orchestrate_worktrees.cli import launching
     from orchestrate_worktrees.cli.narration import narrator
     from orchestrate_worktrees.operations import delegate as operation
-    from orchestrate_worktrees.plan.workflows import delegation_plan
+    from orchestrate_worktrees.operations.workflow import delegation_plan_for
 
     task = workflow_options.task_text(task)
     if print_plan:
-        console.show_json(delegation_plan(task, role, defaults))
+        console.show_json(delegation_plan_for(task, role, defaults))
         return 0
     request = operation.request(task, role, defaults)
     store = request.store
@@ -67,7 +67,13 @@ def delegate(task: str, role: str | None, max_length: int, print_plan: bool, as_
 
 @options.verb
 @workflow_options.shared
-@click.option("--max-parallel", type=click.IntRange(min=1), default=5, show_default=True, help="Delegations at once.")
+@click.option(
+    "--max-parallel",
+    type=click.IntRange(min=1),
+    default=5,
+    show_default=True,
+    help="Delegations at once, and workers at once in a plan.",
+)
 @click.option(
     "--patience",
     metavar="DURATION",
@@ -88,7 +94,8 @@ def delegate(task: str, role: str | None, max_length: int, print_plan: bool, as_
 def mcp(max_parallel: int, patience: float, plans: tuple[Path, ...], max_length: int, defaults: Defaults) -> None:
     """Serve delegation and sessions to an agent, over MCP on stdio.
 
-    The options are the defaults of every call, and the most that a call can ask for.
+    The options are the defaults of every call. No call can add a command, or go above the permissions,
+    timeout, rounds or budget given here.
 
     \b
     Example:
