@@ -1,0 +1,1 @@
+"""The fault runner behind scripts/endure."""

@@ -1,0 +1,82 @@
+"""Play scenarios until enough faults have hit, and print what came of them."""
+
+import os
+import shutil
+import signal
+import sys
+import textwrap
+import time
+from collections import Counter
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import count
+from pathlib import Path
+
+import click
+
+from . import disk
+from .faults import KINDS
+from .scenario import Scenario
+from .world import Violation, world
+
+PHASES = ("launch", "running", "merge", "clean")
+
+
+def play(seed, private_mounts, keep):
+    """Return the faults that hit, and the report of a violation if there was one."""
+    with world(private_mounts) as here:
+        try:
+            Scenario(here, seed).play()
+        except (Violation, AssertionError) as violation:
+            if keep:
+                here.box.power_cut()
+                shutil.copytree(here.box.root, keep / str(seed), symlinks=True, dirs_exist_ok=True)
+            story = textwrap.indent("\n".join(here.story), "    ")
+            return here.hits, f"VIOLATION {violation}\n  Replay: scripts/endure --seed {seed} --faults 1\n{story}\n"
+        return here.hits, None
+
+
+def table(hits):
+    rows = [["Fault", *PHASES, "all"]]
+    for name, kinds in (*((kind, [kind]) for kind in KINDS), ("all", KINDS)):
+        counts = [sum(hits[kind, phase] for kind in kinds) for phase in PHASES]
+        rows.append([name, *counts, sum(counts)])
+    return "\n".join(f"{name:<10}" + "".join(f"{cell:>9}" for cell in cells) for name, *cells in rows)
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.option("--faults", default=500, type=click.IntRange(min=1), help="Start no session once this many have hit.")
+@click.option("--seed", default=1, help="The first session's seed. Each further session takes the next.")
+@click.option("--jobs", default=(os.cpu_count() or 1) + 1, type=click.IntRange(min=1), help="Sessions at once.")
+@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Copy each violation's files here.")
+@click.option("--private-mounts", is_flag=True, hidden=True)
+def main(faults, seed, jobs, keep, private_mounts):
+    """Break random sessions at random moments, resume them, and check every promise. Exits with 1 on a violation.
+
+    A seed fixes the plans, the faults and their moments. It cannot fix a race, so a replay may take a few tries.
+    """
+    if not private_mounts and disk.can_mount():
+        os.execvp(disk.UNSHARE[0], [*disk.UNSHARE, *sys.orig_argv, "--private-mounts"])
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the commands would ignore it
+    hits, violations, seeds, playing, began = Counter(), 0, count(seed), set(), time.monotonic()
+    with ThreadPoolExecutor(jobs) as pool:
+        while playing or hits.total() < faults:
+            # Each session under way is good for a fault, so that a replay runs one alone.
+            while len(playing) < jobs and hits.total() + len(playing) < faults:
+                playing.add(pool.submit(play, next(seeds), private_mounts, keep))
+            ended, playing = wait(playing, return_when=FIRST_COMPLETED)
+            for own, report in (future.result() for future in ended):
+                hits += own
+                if report:
+                    violations += 1
+                    print(report, flush=True)
+                print(f"{hits.total()} faults, {violations} violations", file=sys.stderr)
+            if violations > faults:  # it breaks before any fault can hit
+                break
+    print(table(hits))
+    full = "a full tmpfs" if private_mounts else "a git with a file size limit"
+    print(f"\nSeeds {seed} to {next(seeds) - 1}, {time.monotonic() - began:.0f} s. The disk fault was {full}.")
+    print(f"{hits.total()} faults, {violations} violations.")
+    sys.exit(1 if violations else 0)
+
+
+main(prog_name="scripts/endure")
