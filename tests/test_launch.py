@@ -272,3 +272,11 @@ def test_work_that_cannot_be_committed_is_named(box):
     box.launch("--wait", code=None)
     for entry, name in zip(box.workers().values(), ("nested", "vendored"), strict=True):
         assert name in f"{entry['runtime']['reason']} {entry['runtime']['policyEvents']}"
+
+
+def test_an_edit_that_git_cannot_tell_by_size_or_second_is_still_work(box):
+    box.commit({f"many/{number}": "old\n" for number in range(600)})
+    # Several, so that one surely edits in the second of its checkout.
+    box.complete(*(worker(name, "echo new > many/7") for name in "abc"))
+    for name in "abc":
+        assert box.changed(f"orchestrator-job-{name}") == ["many/7"]

@@ -198,3 +198,12 @@ def test_a_seed_that_the_user_has_since_committed_is_not_undone(box):
     box.release("gate")
     box.orchestrate("wait")
     assert box.changed("orchestrator-job-a") == ["out"]
+
+
+def test_seed_changes_takes_edits_and_deletions_but_not_other_checkouts(box):
+    box.git("worktree", "add", "-q", "inner/tree")
+    write(box.repo / "draft", "x")
+    (box.repo / "README.md").unlink()
+    box.complete(worker("a"), seedChanges=True)
+    assert sorted(path.name for path in box.worktree("a").iterdir()) == [".git", ".gitignore", "draft", "src"]
+    assert box.changed("orchestrator-job-a") == []

@@ -27,7 +27,7 @@ def _write_diff(store: Store, run: Run, worker: Worker, record: Record) -> list[
     # A new tree holds what its record says, so it need not be scanned.
     now = space.scan.tree if record.launch else record.seen or record.head or run.base
     since = run.review_base or run.base
-    patch = changes.patch(space.git, since, now)
+    patch = changes.patch(space.git, since, now, "--find-renames")
     cut = "\n[cut here: the rest is in the worktree]\n" if len(patch) > MAX_DIFF_LENGTH else ""
     files.write(worker.diff_file, patch[:MAX_DIFF_LENGTH] + cut)
     return space.git.changed_paths(since, now)

@@ -73,8 +73,8 @@ def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
         return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
 
 
-def patch(git: Git, old: str, new: str) -> str:
-    text = "" if old == new else git("-c", "core.quotePath=false", "diff-tree", "-p", *_PLAIN, old, new)
+def patch(git: Git, old: str, new: str, *options: str) -> str:
+    text = "" if old == new else git("-c", "core.quotePath=false", "diff-tree", "-p", *_PLAIN, *options, old, new)
     return text and text + "\n"
 
 

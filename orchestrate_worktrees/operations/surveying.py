@@ -92,7 +92,8 @@ class Surveyor:
             slug = selected  # it does not wait behind a long queue
         if slug and due[slug] <= time.monotonic():
             self._read_worktree(seen, slug)
-        if self._read.keys() >= seen.records.keys():
+        # A commit that was read before the scratch folder was renewed is no longer there.
+        if self._read.keys() >= self._works.keys() & seen.records.keys():
             self._compare(seen)
 
     def _is_news(self, seen: Observation, slug: str) -> bool:
@@ -135,7 +136,7 @@ class Surveyor:
 
     def _plan(self, seen: Observation) -> None:
         """List what is left to compare, and forget what no longer holds."""
-        works = [work for w in seen.run.in_order if (work := self._works[w.slug]).files]
+        works = [work for w in seen.run.in_order if (work := self._works.get(w.slug)) and work.files]
         if self._tip and (unknown := {work.commit for work in works} - self._landed.keys()):
             squashed = combining.squashed_into(self._git, seen.run, self._tip, seen.records.values())
             target = combining.stand_in(self._git, self._tip, squashed)

@@ -1,13 +1,19 @@
 """See what a checkout holds without touching its index or files."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from orchestrate_worktrees.core.paths import is_env_file, is_under
+from orchestrate_worktrees.system import worktrees
 from orchestrate_worktrees.system.copying import is_folder
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.seeds import pathspec
+
+_MANY_FILES = 500
 
 
 @dataclass
@@ -35,7 +41,9 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
         "--ignore-submodules=dirty",
     )
     narrowed = pathspec(only) if only else []
-    entries = [(entry[:2], entry[3:]) for entry in git.entries("status", *how, *narrowed)]
+    tracked = git.entries("ls-files", "-z", "-v", *narrowed)
+    with _without_rehashing(git, tracked) as (quick, doubtful):
+        entries = [(entry[:2], entry[3:]) for entry in quick.entries("status", *how, *narrowed)]
     staged = [path for code, path in entries if code in ("A ", "AM", "AT", " A")]
     forced = _ignored_among(git, staged)
     for code, path in entries:
@@ -51,7 +59,7 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
             found.unmerged.append(path)
         elif code[0] in "AMT" and code[1] != " ":
             found.superseded.append(path)
-    found.edited += _unwatched(git, narrowed)
+    found.edited += doubtful + _unwatched(git, tracked)
     if found.edited:
         found.tree = _tree_with_edits(git, found)
     return found
@@ -64,9 +72,29 @@ def _ignored_among(git: Git, paths: list[str]) -> set[str]:
     return set(paths).intersection(git.entries("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
 
 
-def _unwatched(git: Git, narrowed: list[str]) -> list[str]:
+@contextmanager
+def _without_rehashing(git: Git, tracked: list[str]) -> Iterator[tuple[Git, list[str]]]:
+    """Git keeps time in seconds, so it reads again every file of a fresh checkout, each time that it is asked.
+
+    Yields a git that trusts its index, and the few files that really did change in the second after it was written.
+    """
+    folder = worktrees.git_folder(git.folder)
+    if folder is None or len(tracked) < _MANY_FILES or not worktrees.has_young_index(folder):
+        yield git, []
+        return
+    with TemporaryDirectory(prefix="orchestrate-") as copy, open(folder / "index", "rb") as index:
+        written, root, doubtful = os.fstat(index.fileno()).st_mtime_ns, f"{git.folder}/", []
+        Path(copy, "index").write_bytes(index.read())
+        for entry in tracked:
+            with suppress(OSError):
+                if 0 <= os.lstat(root + entry[2:]).st_ctime_ns - written < 1_000_000_000:
+                    doubtful.append(entry[2:])
+        yield git.with_env(GIT_INDEX_FILE=f"{copy}/index"), doubtful
+
+
+def _unwatched(git: Git, tracked: list[str]) -> list[str]:
     """Files marked assume-unchanged or skip-worktree, whose edits `git status` does not show."""
-    flagged = (entry[2:] for entry in git.entries("ls-files", "-z", "-v", *narrowed) if entry[0] in "hsS")
+    flagged = (entry[2:] for entry in tracked if entry[0] in "hsS")
     return [path for path in flagged if os.path.lexists(git.folder / path)]
 
 
@@ -91,9 +119,9 @@ def _is_storable(git: Git, path: str) -> bool:
 
 
 def uncommitted(git: Git) -> list[str]:
-    """Each path that is changed, new or deleted, and not ignored."""
+    """Each path that is changed, new or deleted, and not ignored. Other checkouts inside this one are left out."""
     entries = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
-    return list(dict.fromkeys(entry[3:].rstrip("/") for entry in entries))
+    return list(dict.fromkeys(entry[3:] for entry in entries if not entry.endswith("/")))
 
 
 def tracked_edits(git: Git) -> dict[str, str]:

@@ -33,6 +33,12 @@ def is_worktree(repository: Repository, path: Path) -> bool:
     )
 
 
+def has_young_index(folder: Path) -> bool:
+    """Whether the index in this git folder was last written soon after we added its worktree."""
+    added, written = files.modified_at(folder / _MARK), files.modified_at(folder / "index")
+    return added is not None and written is not None and written - added < 10
+
+
 def is_vacant(path: Path) -> bool:
     return not os.path.lexists(path)
 

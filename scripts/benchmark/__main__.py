@@ -1,44 +1,67 @@
-"""Choose the cases, run the two tools in turn, and print the table."""
+"""Choose the cases, run them, and print the tables."""
 
 import sys
 from collections import defaultdict
+from functools import partial
 
 import click
 
-from . import report, tools
+from . import budgets, report, tools
 from .cases import CASES
 from .sandbox import Sandbox
+from .verbs import verbs
+
+# The cases without the reference. Each is a table, with a column for each of its runs' kinds.
+OURS_ALONE = {
+    "handover": {"Ours": budgets.handover},
+    "idle": {"Ours": budgets.idle},
+    "workers": {f"{count} workers": partial(budgets.growth, workers=count, files=100) for count in (8, 80, 256)},
+    "files": {f"{count:,} files": partial(budgets.growth, workers=8, files=count) for count in (5000, 50_000)},
+    "log": {
+        f"{size:,} MB log": partial(budgets.growth, workers=1, files=100, log_megabytes=size) for size in (100, 1000)
+    },
+    "verbs": {
+        "4 workers, 300 files (ms)": partial(verbs, workers=4, files=300),
+        "32 workers, 3,000 files (ms)": partial(verbs, workers=32, files=3000),
+    },
+}
 
 
-def measure(case, contenders, runs):
-    """Return the seconds that each run took, by row and then by tool."""
+def measure(case, columns, runs):
+    """Return each run's figure, by row and then by column."""
     samples = defaultdict(lambda: defaultdict(list))
     for run in range(runs):
         # Taking turns to go first spreads drift and warm caches evenly.
-        for tool in contenders[:: -1 if run % 2 else 1]:
+        for column in list(columns)[:: -1 if run % 2 else 1]:
             with Sandbox() as box:
-                rows = CASES[case](box, tool)
-            for row, seconds in rows.items():
-                samples[row][tool.name].append(seconds)
-            shown = ", ".join(f"{seconds:.3f} s" for seconds in rows.values())
-            print(f"{case} {run + 1}/{runs}, {tool.name}: {shown}", file=sys.stderr)
+                rows = columns[column](box)
+            for row, figure in rows.items():
+                samples[row][column].append(figure)
+            shown = ", ".join(f"{figure:.3f}" for figure in list(rows.values())[:5])
+            print(f"{case} {run + 1}/{runs}, {column}: {shown}", file=sys.stderr)
     return samples
 
 
-@click.command(epilog=f"Cases: {', '.join(CASES)}.", context_settings={"help_option_names": ["-h", "--help"]})
-@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)), metavar="[CASE]...")
-@click.option("-n", "--runs", default=5, type=click.IntRange(min=1), show_default=True, help="Runs per tool.")
+@click.command(
+    epilog=f"Beside the reference: {', '.join(CASES)}. Ours alone: {', '.join(OURS_ALONE)}.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.argument("cases", nargs=-1, type=click.Choice([*CASES, *OURS_ALONE]), metavar="[CASE]...")
+@click.option("-n", "--runs", default=5, type=click.IntRange(min=1), show_default=True, help="Runs of each.")
 def main(cases, runs):
-    """Time our commands beside the reference's, and print the medians as a Markdown table.
+    """Time our commands, and print the medians as Markdown tables.
 
     Runs every case unless some are named. Needs Node.js and npm. TMPDIR chooses the disk.
     """
-    contenders = [tools.reference(), tools.ours()]
-    samples = {}
-    for case in cases or CASES:
-        samples |= measure(case, contenders, runs)
-    print(report.table(samples))
-    print(f"\nMedians of {runs}, fastest and slowest in brackets. {report.machine()}")
+    cases, compared = cases or [*CASES, *OURS_ALONE], {}
+    for case in filter(CASES.get, cases):
+        contenders = {tool.name: partial(CASES[case], tool=tool) for tool in (tools.reference(), tools.ours())}
+        compared |= measure(case, contenders, runs)
+    if compared:
+        print(report.comparison(compared), end="\n\n")
+    for case in filter(OURS_ALONE.get, cases):
+        print(report.figures(measure(case, OURS_ALONE[case], runs), list(OURS_ALONE[case])), end="\n\n", flush=True)
+    print(f"Medians of {runs}, with any range in brackets. {report.machine()}")
 
 
 main(prog_name="scripts/bench")

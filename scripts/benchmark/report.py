@@ -6,11 +6,19 @@ import subprocess
 from statistics import median
 
 
-def table(samples):
+def comparison(samples):
     lines = ["| Case | Reference (s) | Ours (s) | Reference / ours |", "|---|--:|--:|--:|"]
     for row, seconds in samples.items():
         theirs, ours = seconds["reference"], seconds["ours"]
         lines.append(f"| {row} | {cell(theirs)} | {cell(ours)} | {median(theirs) / median(ours):.2f}x |")
+    return "\n".join(lines)
+
+
+def figures(samples, columns):
+    lines = [f"| | {' | '.join(columns)} |", "|---|" + "--:|" * len(columns)]
+    for row, by_column in samples.items():
+        medians = (median(by_column[column]) for column in columns)
+        lines.append(f"| {row} | {' | '.join(f'{each:,.0f}' if each >= 100 else f'{each:.3g}' for each in medians)} |")
     return "\n".join(lines)
 
 
