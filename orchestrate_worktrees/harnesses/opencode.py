@@ -86,7 +86,7 @@ function report(type, sessionID, fields) {
 function reportPart({ sessionID, type, ...part }) {
   if (type === "text" && part.time?.end) report("text", sessionID, { part })
   if (type === "step-finish") report("step_finish", sessionID, { part })
-  if (type === "tool" && part.state.status === "error") {
+  if (type === "tool" && part.state.status === (part.tool === "invalid" ? "completed" : "error")) {
     const { input, error } = part.state
     report("tool_use", sessionID, { part: { tool: part.tool, state: { input, error } } })
   }
