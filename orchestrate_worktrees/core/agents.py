@@ -88,6 +88,7 @@ class Report:
 
     # Of this launch only.
     launch: int = 0
+    listening: bool = False  # it is past the dialogs that it may start with
     asking: str | None = None  # an open dialog or permission request
     yes_keys: list[str] = field(default_factory=list)
     no_keys: list[str] = field(default_factory=list)

@@ -28,6 +28,7 @@ _GRAMMAR: dict[str, tuple[dict[str, str], str | None]] = {
 }
 _CODE = ("top", "code", "case", "backticks")
 _VERBATIM = ("single", "comment", "quoted heredoc")
+_LONGEST_DELIMITER = 200
 _CASE = re.compile(r"case\s+\S+\s+in\s")
 _ESAC = re.compile(r"esac\b")
 
@@ -45,12 +46,15 @@ class Scanner:
         self._command = command
         self._position = 0
         self._stack = [Context("top")]
+        self._line = ""  # the current line so far, with its placeholders filled in
         self._announced: list[Context] = []
 
     def advance_to(self, position: int) -> bool:
         """Move on to `position`. False means that it is escaped, or in a comment."""
         while self._position < position:
+            start = self._position
             self._position += self._step()
+            self._line = (self._line + self._command[start : self._position]).rpartition("\n")[2][-_LONGEST_DELIMITER:]
         return self._position == position and self._stack[-1].kind != "comment"
 
     def skip_to(self, position: int) -> None:
@@ -58,18 +62,27 @@ class Scanner:
 
     def literal(self, text: str) -> str:
         """Write `text` so that the shell reads exactly that at the current position."""
+        self._refuse_heredoc_end(text)
         if text and shlex.quote(text) == text:
             return text
         written = _literal_in(self._stack[-1].kind, text)
         for context in reversed(self._stack):
             if context.kind == "backticks":
                 written = _escape(written, "\\`$")
-            if context.delimiter and context.delimiter in map(str.strip, text.split("\n")):
+        return written
+
+    def _refuse_heredoc_end(self, text: str) -> None:
+        self._line += text
+        # The rest of its last line counts too, unless that holds another placeholder, which is checked in its turn.
+        after = self._command[self._position :].partition("\n")[0]
+        lines = [line.lstrip("\t") for line in (self._line + after).split("\n")]
+        self._line = self._line.rpartition("\n")[2]
+        for delimiter in filter(None, (context.delimiter for context in self._stack)):
+            if delimiter in lines:
                 raise UsageError(
-                    f'a line of the text would end the heredoc "{context.delimiter}"',
+                    f'a line of the text would end the heredoc "{delimiter}"',
                     "inside a heredoc, use the ORCHESTRATE_* environment variables",
                 )
-        return written
 
     def _step(self) -> int:
         command, at, kind = self._command, self._position, self._stack[-1].kind
@@ -78,6 +91,8 @@ class Scanner:
         if command[at] == "\n":
             return self._newline()
         openers, closer = _GRAMMAR[kind]
+        if kind == "parameter" and next(c.kind for c in reversed(self._stack) if c.kind != kind) in _CODE:
+            openers = openers | _QUOTES  # single quotes count here, but not inside "${…}"
         if closer and command.startswith(closer, at):
             self._stack.pop()
             return len(closer)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from orchestrate_worktrees.core.agents import FailureKind, Permissions, Usage
+from orchestrate_worktrees.core.wording import clipped
 
 Json = dict[str, Any]
 
@@ -204,7 +205,9 @@ def words_on(screen: str) -> str:
 def describe_call(tool: str, arguments: Any) -> str:
     keys = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
     given = arguments if isinstance(arguments, dict) else {}
-    return f"{tool} {next((given[key] for key in keys if given.get(key)), '')}".strip()[:500]
+    # A person may approve it on these words, so nothing is dropped without a mark.
+    call = f"{tool} {next((given[key] for key in keys if given.get(key)), '')}".strip()
+    return clipped(" ⏎ ".join(call.splitlines()), 20_000)
 
 
 def hooks_for(events: Sequence[str], command: str = LOG_HOOK, **options: Any) -> Json:

@@ -10,6 +10,7 @@ from orchestrate_worktrees.core.agents import AGENTS, FailureKind, Report, Usage
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.core.text import from_terminal
+from orchestrate_worktrees.core.wording import clipped
 from orchestrate_worktrees.harnesses import common
 from orchestrate_worktrees.harnesses.common import Event, Reader
 from orchestrate_worktrees.operations import coordination
@@ -52,23 +53,25 @@ class Tracker:
 
     def take(self, events: Iterable[Event]) -> None:
         # An event of a shape that we do not know, as a newer CLI may send, is passed over.
-        with suppress(LookupError, TypeError, AttributeError, ValueError):
+        with suppress(LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
             for event in events:
                 self._apply(event)
         self._save()
 
     def _apply(self, event: Event) -> None:
         report, title = self.report, AGENTS[self.harness].title
+        if isinstance(event, common.Conversation | common.Answered | common.Idle | common.Failed):
+            report.listening = True
         match event:
             case common.Conversation(str(conversation)):
                 report.conversation = conversation
             case common.Said(text) | common.ToolCall(text) if text.strip():
                 self.has_progressed, report.throttled = True, False
-                self._show(text.strip() if isinstance(event, common.Said) else f"> {one_line(text)}")
+                self._show(text.strip() if isinstance(event, common.Said) else f"> {clipped(text, 500)}")
             case common.Notice(text):
                 self._show(one_line(text))
             case common.Denied(what):
-                if (denial := f"Denied: {one_line(what)}") not in report.denials[-MAX_DENIALS:]:
+                if (denial := f"Denied: {clipped(what, 500)}") not in report.denials[-MAX_DENIALS:]:
                     report.denials = [*report.denials, denial][-MAX_DENIALS:]
                     self._show(f"! {denial}")
             case common.Used(usage, scope):
@@ -91,6 +94,9 @@ class Tracker:
                 report.yes_keys, report.no_keys = list(yes), list(no)
 
     def _count(self, usage: Usage, scope: str) -> None:
+        usage = Usage._make(
+            v if isinstance(v, int | float) and not isinstance(v, bool) and 0 <= v < 1e18 else None for v in usage
+        )
         key = self.report.conversation or f"launch {self.report.launch}"
         if scope == "run":
             usage = total([self._usages_before.get(key, Usage()), usage])

@@ -17,6 +17,7 @@ from orchestrate_worktrees.system.tmux import Pane, Tmux
 
 # Gemini CLI takes an Enter right after a paste for part of it. A dialog that has just opened also shows by then.
 PASTE_PAUSE = 0.4
+START_PATIENCE = 30
 
 
 def send(store: Store, worker: Worker, text: str) -> str:
@@ -35,6 +36,8 @@ def send(store: Store, worker: Worker, text: str) -> str:
             f"use `orchestrate retry {worker.slug} -m TEXT`" if record.phase == "ended" else status.reason,
         )
     tmux = panes.server(store)
+    if ran.harness:
+        _await_listening(store, ran, record.lingering or record.launch)
     _refuse_dialog(store, ran)
     _refuse_long_lines(tmux, pane, text)
     tmux.paste(pane.id, text)
@@ -46,11 +49,28 @@ def send(store: Store, worker: Worker, text: str) -> str:
     return f"Sent to {worker.slug}."
 
 
-def _refuse_dialog(store: Store, worker: Worker) -> None:
-    if worker.harness and (asking := store.report(worker.slug).asking):
+def _await_listening(store: Store, worker: Worker, launch: int) -> None:
+    """Text that is typed before a CLI has drawn anything would go to its first dialog."""
+
+    def known() -> bool:
+        report = store.report(worker.slug)
+        return report.launch == launch and (report.listening or report.asking is not None)
+
+    if not files.wait_until(known, START_PATIENCE):
         raise OrchestrateError(
-            f"{worker.slug} has a dialog open, which Enter would answer. {asking}",
-            f"first use `orchestrate approve {worker.slug}`, `deny` or `attach`",
+            f"{worker.slug} has not begun its first turn", f"look at it with `orchestrate attach {worker.slug}`"
+        )
+
+
+def _refuse_dialog(store: Store, worker: Worker) -> None:
+    if worker.harness and (report := store.report(worker.slug)).asking:
+        first = (
+            f"`orchestrate approve {worker.slug}`, `deny` or `attach`"
+            if report.yes_keys
+            else f"`orchestrate attach {worker.slug}`"
+        )
+        raise OrchestrateError(
+            f"{worker.slug} has a dialog open, which Enter would answer. {report.asking}", f"first use {first}"
         )
 
 

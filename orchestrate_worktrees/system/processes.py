@@ -1,12 +1,11 @@
 """Find and end the processes of a worker."""
 
 import os
-import select
 import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,8 +14,6 @@ from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.environment import LAUNCH_MARK
 
 if TYPE_CHECKING:
-    from subprocess import Popen
-
     from psutil import Process
 
 GRACE = 3
@@ -43,26 +40,6 @@ def is_running(pid: int, script: str) -> bool:
         return script in psutil.Process(pid).cmdline()
     except psutil.Error:
         return False
-
-
-def output_lines(process: "Popen[bytes]") -> Iterator[bytes]:
-    """Read until the process has ended, even if a child that it left still holds the pipe."""
-    assert process.stdout
-    pending: list[bytes] = []
-    while True:
-        ended = process.poll() is not None
-        if select.select([process.stdout], [], [], 0 if ended else 0.5)[0]:
-            if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
-                break
-            *lines, rest = chunk.split(b"\n")
-            for line in lines:
-                yield b"".join((*pending, line, b"\n"))
-                pending.clear()
-            pending.append(rest)
-        elif ended:
-            break
-    if any(pending):
-        yield b"".join((*pending, b"\n"))
 
 
 def wake(pid: int | None) -> None:
