@@ -25,7 +25,9 @@ class Viewer:
 
     @property
     def text(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        """The board, followed by any dialog that is over it."""
+        screens = self.app.screen_stack
+        return "\n".join(strip.text for screen in screens for strip in screen._compositor.render_strips())
 
     async def sees(self, *wanted, gone=None):
         """Each of `wanted` is text or a compiled pattern."""

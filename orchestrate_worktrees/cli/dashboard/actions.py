@@ -6,6 +6,7 @@ from typing import NamedTuple
 from orchestrate_worktrees.core import text
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import counted, listed
+from orchestrate_worktrees.core.state import LIVE
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import control, talking, watching
 from orchestrate_worktrees.operations.observe import Observation, observe
@@ -81,7 +82,8 @@ def stop(store: Store, seen: Observation, worker: Worker) -> Action:
 
 def merge(store: Store, seen: Observation, worker: Worker) -> Action:
     if (state := seen.statuses[worker.slug].state) != "completed":
-        raise OrchestrateError(f"{worker.slug} is {state}, and only completed work can land", "wait for it, or retry")
+        hint = "wait for it to complete" if state in LIVE else "r retries it"
+        raise OrchestrateError(f"only completed work can land, and the state of {worker.slug} is {state}", hint)
     return _merge(store, seen, [worker.slug], worker.slug)
 
 

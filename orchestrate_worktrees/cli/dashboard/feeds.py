@@ -1,5 +1,6 @@
 """The threads that do all of the dashboard's reading, so that the screen never waits for a file, git or tmux."""
 
+import resource
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,7 +73,7 @@ class Feeds:
             self._post(self._listener.crash, error)
 
     def _session(self) -> float:
-        began, before = time.monotonic(), self._look
+        began, before = _cpu_time(), self._look
         try:
             self._look, trouble = self._watcher.look(), ""
         except (OrchestrateError, OSError) as error:
@@ -80,12 +81,12 @@ class Feeds:
         if self._look is not before or trouble != self._trouble:
             self._trouble = trouble
             self._post(self._listener.take_look, self._look, trouble)
-        return _within(0.2, 4 * (time.monotonic() - began), 0.5)
+        return max(0.25, min(4 * (_cpu_time() - began), 0.4))
 
     def _changes(self) -> float:
         if (look := self._look) is None:
             return 0.2
-        began, trace = time.monotonic(), look.seen.run.trace_id
+        began, used, trace = time.monotonic(), _cpu_time(), look.seen.run.trace_id
         if self._surveyor is None or trace != self._surveyed:
             if self._surveyor:
                 self._surveyor.close()
@@ -100,7 +101,7 @@ class Feeds:
                 self._survey = survey
                 self._post(self._listener.take_survey, trace, survey)
         # A third of a core to catch up, and a twentieth to stay there.
-        spent = time.monotonic() - began
+        spent = _cpu_time() - used
         self._survey_rests_until = began + min(20 * spent, 30)
         return 2 * spent if behind else 0.25
 
@@ -109,9 +110,9 @@ class Feeds:
         return 0.4
 
     def _diff_page(self) -> float:
-        began = time.monotonic()
+        began = _cpu_time()
         self._page(diff=True)
-        return max(0.7, 9 * (time.monotonic() - began))
+        return max(0.7, 9 * (_cpu_time() - began))
 
     def _page(self, diff: bool) -> None:
         look, subject = self._look, self._subject
@@ -123,5 +124,7 @@ class Feeds:
             self._post(self._listener.take_page, subject, page)
 
 
-def _within(least: float, value: float, most: float) -> float:
-    return max(least, min(value, most))
+def _cpu_time() -> float:
+    """Ours and git's. Resting by the clock would starve the feeds on a machine that the workers keep busy."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime

@@ -16,7 +16,7 @@ from orchestrate_worktrees.cli.dashboard import rows
 from orchestrate_worktrees.cli.dashboard.pages import Line, Page
 from orchestrate_worktrees.cli.dashboard.rows import Row
 
-_REASON_ROOM = 22
+_REASON_ROOM = 25
 _NARROWEST, _WIDEST = 72, 90  # the list beside the page, which gets the rest
 
 
@@ -114,7 +114,8 @@ class WorkerList(_Lines):
             return self.strip(text.append(" " * min(self._widths["WORKER"] + 4, 20)).append(*row.reason))
         text.append_text(rows.line(row.cells, self._widths))
         if row.slug == self.selected:
-            text.stylize("bold reverse", 1, self._widths["WORKER"] + 3)
+            [(_, style)] = row.cells["WORKER"]
+            text.stylize(f"{style} bold reverse", 1, self._widths["WORKER"] + 3)
         return self.strip(text.append(*row.reason) if self._row_height == 1 else text)
 
 
