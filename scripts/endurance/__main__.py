@@ -1,13 +1,11 @@
 """Play scenarios until enough faults have hit, and print what came of them."""
 
 import os
-import shutil
 import signal
 import sys
-import textwrap
 import time
 from collections import Counter
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from itertools import count
 from pathlib import Path
 
@@ -15,24 +13,9 @@ import click
 
 from . import disk
 from .faults import KINDS
-from .scenario import Scenario
-from .world import Violation, world
+from .scenario import play
 
 PHASES = ("launch", "running", "merge", "clean")
-
-
-def play(seed, private_mounts, keep):
-    """Return the faults that hit, and the report of a violation if there was one."""
-    with world(private_mounts) as here:
-        try:
-            Scenario(here, seed).play()
-        except (Violation, AssertionError) as violation:
-            if keep:
-                here.box.power_cut()
-                shutil.copytree(here.box.root, keep / str(seed), symlinks=True, dirs_exist_ok=True)
-            story = textwrap.indent("\n".join(here.story), "    ")
-            return here.hits, f"VIOLATION {violation}\n  Replay: scripts/endure --seed {seed} --faults 1\n{story}\n"
-        return here.hits, None
 
 
 def table(hits):
@@ -58,7 +41,7 @@ def main(faults, seed, jobs, keep, private_mounts):
         os.execvp(disk.UNSHARE[0], [*disk.UNSHARE, *sys.orig_argv, "--private-mounts"])
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the commands would ignore it
     hits, violations, seeds, playing, began = Counter(), 0, count(seed), set(), time.monotonic()
-    with ThreadPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(jobs) as pool:
         while playing or hits.total() < faults:
             # Each session under way is good for a fault, so that a replay runs one alone.
             while len(playing) < jobs and hits.total() + len(playing) < faults:

@@ -83,7 +83,7 @@ def worktree(world, rng):
 
 
 def disk(world, rng):
-    world.disk.fill(spare_pages=rng.choice([0, 0, 1, 2, 4]))
+    world.disk.fill(spare_pages=rng.choice([0, rng.randint(1, 8)]))
     try:
         if not world.command:  # an idle session writes nothing
             for note in world.working()[:1]:

@@ -1,17 +1,36 @@
 """One session from launch to clean, run as a patient operator would: after each fault, look and try again."""
 
 import random
+import shutil
+import textwrap
 import time
+import traceback
 from collections import Counter
 
 from support import PATIENCE
 
 from . import checks, faults, graph
-from .world import Violation
+from .world import Violation, new_world
 
 # About how many git calls a command makes for each worker.
 _GIT_CALLS = {"launch": 5, "replace": 14, "merge": 18, "clean": 10}
+MID_WRITE = 0.2  # the share of faults in a command that wait for git to hold a lock
 _NEEDS_RESUMING = {"not started", "interrupted", "stopped", "failed"}
+
+
+def play(seed, private_mounts, keep):
+    """Return the faults that hit, and the report of a violation if there was one."""
+    with new_world(private_mounts) as world:
+        try:
+            Scenario(world, seed).play()
+        except Exception as error:  # whatever it is, it needs its seed
+            if keep:
+                world.box.power_cut()
+                shutil.copytree(world.box.root, keep / f"{seed}-{world.box.root.parent.name}", symlinks=True)
+            what = error if isinstance(error, Violation) else traceback.format_exc()
+            story = textwrap.indent("\n".join(world.story), "    ")
+            return world.hits, f"VIOLATION {what}\n  Replay: scripts/endure --seed {seed} --faults 1\n{story}\n"
+        return world.hits, None
 
 
 class Scenario:
@@ -47,7 +66,16 @@ class Scenario:
         rng = self._rng(phase)
         kinds = rng.sample(list(faults.KINDS), len(faults.KINDS))
         self.world.await_git_calls(rng.randint(min(git_calls, 1), git_calls))
+        if phase != "running" and rng.random() < MID_WRITE:
+            with self.world.frozen_in_a_git_write() as frozen:
+                if frozen:
+                    return faults.strike(self.world, phase, [rng.choice(["command", "power"])], rng)
         time.sleep(rng.expovariate(1 / 0.008))
+        # These exist only towards the end of a launch, so they have to be waited for.
+        give_up = time.monotonic() + (5 if phase == "launch" and kinds[0] in ("supervisor", "pane") else 0)
+        while self.world.is_busy() and time.monotonic() < give_up:
+            if faults.strike(self.world, phase, kinds[:1], rng):
+                return kinds[0]
         return faults.strike(self.world, phase, kinds, rng)
 
     def _attempt(self, phase, command, faulty, size=None):

@@ -1,6 +1,8 @@
 """A sandbox, with what we know to be true of it apart from the product's own account."""
 
 import contextlib
+import os
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -112,6 +114,27 @@ class World:
 
             self.within(PATIENCE if self.command else 0.5, reached, 0.002)
 
+    @contextlib.contextmanager
+    def frozen_in_a_git_write(self):
+        """Suspend the command while its git holds a lock, and yield whether it did. Chance alone seldom hits that."""
+        locks = ["index.lock", "HEAD.lock", "packed-refs.lock", "refs/heads/main.lock"]
+        for name in (worker["name"] for worker in self.plans[-1]["workers"]):
+            locks += [f"refs/heads/orchestrator-job-{name}.lock", f"worktrees/repo-job-{name}/locked"]
+        paths = [f"{self.box.repo}/.git/{lock}" for lock in locks]
+        deadline, caught = time.monotonic() + 0.5, False
+        while not caught and self.is_busy() and time.monotonic() < deadline:
+            caught = any(os.access(path, os.F_OK) for path in paths)
+        try:
+            yield caught and self._signal_command(signal.SIGSTOP)
+        finally:
+            self._signal_command(signal.SIGCONT)
+
+    def _signal_command(self, number):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.command.pid, number)
+            return True
+        return False
+
     # Facts
 
     def journal(self):
@@ -150,7 +173,7 @@ class World:
 
 
 @contextlib.contextmanager
-def world(private_mounts=False):
+def new_world(private_mounts=False):
     # Not under TMPDIR, which can be too long for a tmux socket.
     with tempfile.TemporaryDirectory(prefix="endure-", dir="/tmp") as folder, contextlib.ExitStack() as stack:
         root = Path(folder).resolve() / "box"
