@@ -142,10 +142,10 @@ def test_edits_in_a_worktree_whose_hook_failed_are_not_lost(box):
 def test_a_clean_that_was_cut_short_restores_in_full(box):
     box.plan(worker("a", f"{WORK}; false"))
     box.launch("--wait", code=1)
-    lock = write(box.repo / ".git/refs/heads/orchestrator-job-a.lock", "")
-    box.orchestrate("clean", code=None)
+    lock = write(box.repo / ".git/packed-refs.lock", "")
+    box.orchestrate("clean", code=1)
     lock.unlink(missing_ok=True)
-    box.orchestrate("clean", code=None)
+    box.orchestrate("clean")
     assert box.branches() == ["main"]
     assert (restored(box, "a") / "left").exists()
 

@@ -367,3 +367,28 @@ def test_commits_dropped_from_the_target_do_not_come_back(box):
     box.git("reset", "--hard", "HEAD~")
     box.orchestrate("merge", code=None)
     assert box.git("log", "--full-history", "main", "--", "secret") == ""
+
+
+@pytest.mark.parametrize("how", ["power", "error"])
+def test_a_merge_cut_short_in_the_checkout_is_put_right(box, how):
+    box.commit({".gitattributes": "z-last filter=slow\n"})
+    write(box.repo / "draft", "seed\n")
+    write(box.repo / "mine", "unrelated\n")
+    box.complete(worker("a", "echo end | tee -a draft README.md new z-last"), seedPaths=["draft"])
+    before = checkout(box)
+    # Git writes files in order, so it meets this filter with the others already changed.
+    box.git("config", "filter.slow.smudge", "hold writing; cat" if how == "power" else "false")
+    box.git("config", "filter.slow.clean", "cat")
+    box.git("config", "filter.slow.required", "true")
+    if how == "power":
+        box.start("orchestrate", "merge")
+        box.held("writing")
+        box.power_cut()
+        assert (box.repo / ".git/index.lock").exists()
+    else:
+        box.orchestrate("merge", code=1)
+        assert checkout(box) == before
+    box.git("config", "filter.slow.smudge", "cat")
+    merge(box)
+    assert box.git("status", "--porcelain") == "?? mine"
+    assert (box.repo / "draft").read_text() == "seed\nend\n"

@@ -238,3 +238,13 @@ def test_the_checkout_that_launched_a_session_may_go(box):
     assert box.changed("orchestrator-job-a") == ["out"]
     box.orchestrate("clean")
     assert box.branches() == ["linked", "main"]
+
+
+def test_the_locks_of_a_killed_git_block_neither_retry_nor_clean(box):
+    locks = 'touch "$(git rev-parse --git-path refs/heads/{branch_name})".lock "$(git rev-parse --git-path index)".lock'
+    box.plan(*(worker(name, f"[ -e once ] && exit; touch once; {locks}; false") for name in "ab"))
+    box.launch("--wait", code=1)
+    box.orchestrate("retry", "a")
+    box.orchestrate("wait", "a")
+    box.orchestrate("clean")
+    assert box.branches() == ["main"]

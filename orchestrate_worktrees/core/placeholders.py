@@ -70,7 +70,7 @@ def render(command: str, values: Mapping[str, str]) -> str:
             )
         if suffix == "_raw":
             return value
-        return single_quoted(value) if suffix == "_sh" else scanner.literal(value)
+        return scanner.nested(single_quoted(value)) if suffix == "_sh" else scanner.literal(value)
 
     return _BRACED.sub(fill, command)
 

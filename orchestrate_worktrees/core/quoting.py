@@ -65,11 +65,14 @@ class Scanner:
         self._refuse_heredoc_end(text)
         if text and shlex.quote(text) == text:
             return text
-        written = _literal_in(self._stack[-1].kind, text)
-        for context in reversed(self._stack):
+        return self.nested(_literal_in(self._stack[-1].kind, text))
+
+    def nested(self, code: str) -> str:
+        """Write shell code so that it survives the backticks around the current position."""
+        for context in self._stack:
             if context.kind == "backticks":
-                written = _escape(written, "\\`$")
-        return written
+                code = _escape(code, "\\`$")
+        return code
 
     def _refuse_heredoc_end(self, text: str) -> None:
         self._line += text

@@ -12,7 +12,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import checking, control, saving
+from orchestrate_worktrees.operations import checking, control, moving, saving
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.work import Workspace, repository_git
@@ -48,6 +48,7 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     if not locks.enter_context(files.locked(store.merge_lock, wait=False)):
         raise OrchestrateError("a merge of this session is under way", "wait for it to end")
     checking.tidy(store, run)
+    moving.recover(store)
     control.stop(store, run.workers)
     locks.enter_context(files.locked(store.driver_lock))
     archive = saving.new_archive(store)
@@ -97,6 +98,7 @@ def _remove(store: Store, worker: Worker, tip: str | None, spare: bool) -> None:
     if record.phase == "pending":
         record = record.ended(_CLEANED, time.time())
     if record.claimed:
+        worktrees.remove_stale_locks(store.repository, worker.branch, packed=record.saved_tip is not None)
         # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.
         store.save_record(worker.slug, replace(record, ready=False, saved_tip=tip))
         if spare:

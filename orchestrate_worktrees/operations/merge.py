@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
-from orchestrate_worktrees.operations import checking, resolving, saving, target
+from orchestrate_worktrees.operations import checking, moving, resolving, saving, target
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.stacking import LANDS, Candidate, Stack, Verdict, stack
 from orchestrate_worktrees.operations.target import Move
@@ -42,6 +42,8 @@ def merge(store: Store, slugs: Sequence[str], options: Options) -> Merged:
     """Land these workers and those that they depend on; with no slugs, all."""
     merged = Merged(_branch(store, options.into))
     with files.locked(store.merge_lock):
+        if not options.dry_run:
+            moving.recover(store)
         tried: set[str] = set()
         try:
             while True:
@@ -172,7 +174,7 @@ def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:
             record = store.record(slug)
             store.save_record(slug, replace(record, landings=[*record.landings, landing]))
     backup = saving.new_archive(store) / "before-merge.d"
-    target.move(repository_git(store), move, backup)
+    moving.move(store, move, backup)
     merged.move = replace(move, old=merged.move.old) if merged.move else move
     merged.backups += [backup] if backup.exists() else []
     for worker in built.landed:

@@ -37,7 +37,8 @@ def start(store: Store, run: Run, worker: Worker, decided_on: Record, batch: Bat
 def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch) -> None:
     if record.claimed:
         leftovers.end(store, worker, record)
-        _remove_stale_locks(store, worker, record)
+        intact = worktrees.is_worktree(store.repository, path := Path(worker.worktree))
+        worktrees.remove_stale_locks(store.repository, worker.branch, path if intact else None)
     # Marked, so that a checkout which outlives a killed launch can be found and ended.
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: panes.launch_tag(worker, 0)})
     record = ensure_worktree(store, run, worker, replace(record, lingering=None), git, batch)
@@ -102,12 +103,3 @@ def variables(run: Run, worker: Worker, values: dict[str, str]) -> dict[str, str
         | placeholders.variables(values)
         | {environment.TRACE_ID: worker.trace_id, environment.DEPTH: str(run.depth + 1)}
     )
-
-
-def _remove_stale_locks(store: Store, worker: Worker, record: Record) -> None:
-    """A git that was killed leaves these behind, and the worker's processes have all ended by now."""
-    if record.cause == "resume" or not record.ready:
-        (store.repository.common / "refs" / "heads" / f"{worker.branch}.lock").unlink(missing_ok=True)
-        if worktrees.is_worktree(store.repository, path := Path(worker.worktree)):
-            for name in ("index.lock", "HEAD.lock"):
-                Path(f"{worktrees.git_folder(path)}/{name}").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Move the target branch, and with it the checkout that has it, without harming uncommitted edits."""
+"""Decide whether the target branch, and the checkout that has it, can move without harming uncommitted edits."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -90,29 +90,3 @@ def _is_spare(git: Git, path: str, incoming: str, seed: Path | None) -> bool:
     if seed and copying.same_file(file, seed):
         return True
     return file.is_file() and not file.is_symlink() and incoming.endswith(git("hash-object", "--", path))
-
-
-def move(git: Git, planned: Move, backup: Path) -> None:
-    """Displaced files are first copied to `backup`."""
-    if planned.checkout is None:
-        git.with_hooks()(
-            "update-ref", "-m", "orchestrate: merge", f"refs/heads/{planned.branch}", planned.new, planned.old or ""
-        )
-        return
-    local = git.at(planned.checkout)
-    present = [path for path in planned.displaced if not worktrees.is_vacant(planned.checkout / path)]
-    for path in present:
-        copying.copy_into(planned.checkout, backup, path)
-    listing = ("--pathspec-from-file=-", "--pathspec-file-nul")
-    try:
-        if present:
-            local("restore", "--source", planned.new, "--staged", "--worktree", *listing, stdin="\0".join(present))
-        plain = ("-c", "merge.autoStash=false", "-c", f"branch.{planned.branch}.mergeOptions=")
-        how = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-verify-signatures")
-        local.with_hooks().with_env(GIT_REFLOG_ACTION="orchestrate: merge")(*plain, "merge", *how, planned.new)
-    except OrchestrateError:
-        if present:
-            local.attempt("reset", "--quiet", *listing, stdin="\0".join(present))
-        for path in present:
-            copying.copy_into(backup, planned.checkout, path)
-        raise

@@ -176,6 +176,26 @@ def remove(repository: Repository, path: Path) -> None:
             _set_excluded(repository, path, False)
 
 
+def remove_stale_locks(
+    repository: Repository, branch: str, checkout: Path | None = None, since: float | None = None, packed: bool = False
+) -> None:
+    """Remove what a killed git left. The caller has ended all its own processes that could hold these.
+
+    A lock that goes within a second was someone else's; so is one that was not taken shortly after `since`.
+    """
+    locks = [repository.common / "refs" / "heads" / f"{branch}.lock"]
+    locks += [repository.common / "packed-refs.lock"] if packed else []
+    if checkout:
+        folder = git_folder(checkout) or checkout / ".git"
+        locks += [folder / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")]
+    held = {
+        lock: taken for lock in locks if (taken := files.modified_at(lock)) and (not since or 0 <= taken - since < 60)
+    }
+    if not files.wait_until(lambda: not any(lock.exists() for lock in held), 1):
+        for lock in (lock for lock, taken in held.items() if files.modified_at(lock) == taken):
+            lock.unlink(missing_ok=True)
+
+
 def delete_branch(repository: Repository, git: Git, branch: str, tip: str) -> None:
     """Fails if the branch has moved from `tip`, which is what was saved."""
     with _registering(repository):

@@ -1,0 +1,99 @@
+"""Carry out a move of the target, and put the checkout back if that is cut short."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations.target import Move
+from orchestrate_worktrees.operations.work import repository_git
+from orchestrate_worktrees.system import copying, environment, processes, worktrees
+from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.store import Store, load_json, save_json
+
+_LISTED = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def move(store: Store, planned: Move, backup: Path) -> None:
+    """Displaced files are first copied to `backup`. A note says that a move is under way, until it is whole."""
+    git = repository_git(store).with_env(**{environment.LAUNCH_MARK: _mark(store)})
+    checkout = planned.checkout
+    present = [path for path in planned.displaced if checkout and _copy_if_there(checkout, backup, path)]
+    note = {"branch": planned.branch, "old": planned.old, "new": planned.new, "backup": str(backup), "kept": present}
+    save_json(_note(store), note | {"checkout": checkout and str(checkout)})
+    try:
+        if checkout:
+            _fast_forward(git.at(checkout), planned, present)
+        else:
+            ref = f"refs/heads/{planned.branch}"
+            git.with_hooks()("update-ref", "-m", "orchestrate: merge", ref, planned.new, planned.old or "")
+    except OrchestrateError:
+        with suppress(OrchestrateError, OSError):  # on a full disk, the next merge or clean does it
+            recover(store, killed=False)
+        raise
+    _note(store).unlink()
+
+
+def _fast_forward(git: Git, planned: Move, displaced: list[str]) -> None:
+    if displaced:
+        git("restore", "--source", planned.new, "--staged", "--worktree", *_LISTED, stdin="\0".join(displaced))
+    plain = ("-c", "merge.autoStash=false", "-c", f"branch.{planned.branch}.mergeOptions=")
+    how = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-verify-signatures")
+    git.with_hooks().with_env(GIT_REFLOG_ACTION="orchestrate: merge")(*plain, "merge", *how, planned.new)
+
+
+def recover(store: Store, killed: bool = True) -> None:
+    """Take back what a move that did not finish wrote. The caller holds the merge lock."""
+    if not _note(store).exists():
+        return
+    note, git = load_json(_note(store)), repository_git(store)
+    checkout = Path(note["checkout"]) if note["checkout"] and os.path.isdir(note["checkout"]) else None
+    if killed:
+        processes.end_all(_mark(store))
+        worktrees.remove_stale_locks(store.repository, note["branch"], checkout, since=_note(store).stat().st_mtime)
+    unmoved = git.resolve(f"refs/heads/{note['branch']}") == note["old"]
+    if checkout and unmoved and git.at(checkout).current_branch() == note["branch"]:
+        _put_back(git.at(checkout), note["old"], note["new"], Path(note["backup"]), note["kept"])
+    _note(store).unlink()
+
+
+def _put_back(git: Git, old: str, new: str, backup: Path, displaced: list[str]) -> None:
+    how = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
+    dirty = {entry[3:] for entry in git.entries("status", *how)}.union(displaced)
+    debris = [c for c in git.changes(old, new) if c.path in dirty and _is_half_written(git, c.path, new, old)]
+    if not debris:
+        return
+    for change in debris:
+        # It could also be an edit of the user's that happens to look the same.
+        _copy_if_there(git.folder, backup.with_name("cut-short.d"), change.path)
+    git.set_entries({change.path: change.old for change in debris})
+    for change in debris:
+        copying.remove(copying.unlinked_path(git.folder, change.path))
+    tracked = "".join(f"{change.path}\0" for change in debris if change.kind != "A")
+    git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=tracked)
+    for path in {change.path for change in debris}.intersection(displaced):
+        copying.copy_into(backup, git.folder, path)
+
+
+def _is_half_written(git: Git, path: str, *commits: str) -> bool:
+    """Whether the file is missing, or all or the start of one of these versions."""
+    file = git.folder / path
+    if worktrees.is_vacant(file) or copying.is_folder(file):
+        return worktrees.is_vacant(file)
+    content = os.readlink(file) if file.is_symlink() else os.fsdecode(file.read_bytes())
+    versions = (git.attempt("cat-file", "--filters", f"{commit}:{path}") for commit in commits)
+    return any(code == 0 and os.fsencode(text).startswith(os.fsencode(content)) for code, text, _ in versions)
+
+
+def _copy_if_there(source: Path, target: Path, path: str) -> bool:
+    if there := not worktrees.is_vacant(source / path):
+        copying.copy_into(source, target, path)
+    return there
+
+
+def _note(store: Store) -> Path:
+    return store.folder / "moving.json"
+
+
+def _mark(store: Store) -> str:
+    return f"{store.run().trace_id}-move"
