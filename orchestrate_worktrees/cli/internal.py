@@ -5,18 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrate_worktrees.cli import console
-from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.repository import Repository, forget_redirects
 from orchestrate_worktrees.system.store import Store
 
 
 def _supervise(store: Store) -> None:
-    # The imports wait too, so that they take no time from a launch that holds the lock.
-    with files.locked(store.driver_lock):
-        from orchestrate_worktrees.cli.narration import narrator
-        from orchestrate_worktrees.operations.supervise import supervise
+    """Reached through `standby`, which holds the driver lock."""
+    from orchestrate_worktrees.cli.narration import narrator
+    from orchestrate_worktrees.operations.supervise import supervise
 
-        supervise(store, narrator(), console.warn)
+    supervise(store, narrator(), console.warn)
 
 
 def _revive(store: Store) -> None:
@@ -59,11 +57,15 @@ _JOBS: dict[str, Callable[..., None]] = {
 }
 
 
-def _main(job: str, root: str, common: str, session: str, *arguments: str) -> None:
+def _run(job: str, root: str, common: str, session: str, *arguments: str) -> None:
     if job != "agent":  # its CLI inherits the worker's git settings
         forget_redirects()
     _JOBS[job](Store(Repository(Path(root), Path(common)), session), *arguments)
 
 
+def main(arguments: list[str]) -> None:
+    console.run(lambda: _run(*arguments))
+
+
 if __name__ == "__main__":
-    console.run(lambda: _main(*sys.argv[1:]))
+    main(sys.argv[1:])

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
@@ -67,11 +67,18 @@ class Driver:
         settings = spares.settings(repository_git(self._store), self._store.repository.common)
         return Batch(policy.checkout_state(self._store), settings, max(CORES // size, 1), self._session_open)
 
+    def await_actions(self, seen: Observation, seconds: float) -> None:
+        """Like `pause`, but without a look after each action: a launch has better uses for the time."""
+        if self.busy:
+            wait(self.busy.values(), max(seconds, 10 * self._step_cost))
+        else:
+            self.pause(seen)
+
     def pause(self, seen: Observation) -> None:
         """Return when another step may find something to do."""
         due = min(schedule.next_deadline(seen.records, seen.evidence, seen.now) or float("inf"), seen.now + LOOK_EVERY)
         # In a large session, let events gather rather than spend a core on looking.
-        time.sleep(4 * self._step_cost if len(self.busy) > 16 else 0)
+        time.sleep(4 * self._step_cost if len(seen.records) > 32 else 0)
         while (left := due - time.time()) > 0:
             with suppress(Empty):
                 self._wakes.get(timeout=min(left, GLANCE_EVERY))

@@ -20,6 +20,8 @@ from orchestrate_worktrees.system.store import Store
 
 _RESUME_NOTE = "An earlier attempt was cut short. Its changes are still in the worktree: look at them, and carry on."
 
+PROGRESS_EVERY = 0.3
+
 
 @dataclass
 class Listener:
@@ -150,7 +152,7 @@ def _start_all(prepared: Prepared, driving: bool, listener: Listener, opening: F
     if driving:
         with closing(Driver(store, opening.result)) as driver:
             while not all_started(seen := driver.step(only=due)):
-                driver.pause(seen)
+                driver.await_actions(seen, PROGRESS_EVERY)
     opening.result()
     if not driving:
         seen = next(seen for seen in follow(store, 0.1) if all_started(seen) or not seen.supervisor)

@@ -100,14 +100,20 @@ class _Sighting(NamedTuple):
 
 _sightings: dict[int, _Sighting] = {}
 _looking = threading.Lock()
+_looked_at = 0.0
 
 
 def _everyone() -> list[_Sighting]:
     """Reading every process for every worker would grow with the square of their number."""
     import psutil
 
+    global _looked_at
+    asked_at = time.monotonic()
     with _looking:
+        if _looked_at > asked_at:  # another thread has looked meanwhile
+            return list(_sightings.values())
         now, earlier = time.monotonic(), dict(_sightings)
+        _looked_at = now
         _sightings.clear()
         for pid in psutil.pids():
             known = earlier.get(pid)

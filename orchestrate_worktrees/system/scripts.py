@@ -32,9 +32,21 @@ def _own_shell() -> list[str]:
 
 
 def internal(store: Store, job: str, *arguments: str) -> list[str]:
-    """The command line of one of our background jobs. -E and -P keep the worktree's modules out of it."""
+    """The command line of one of our background jobs."""
     where = [str(store.repository.root), str(store.repository.common), store.name]
-    return [sys.executable, "-E", "-P", "-m", "orchestrate_worktrees.cli.internal", job, *where, *arguments]
+    entry = ["standby", str(store.driver_lock)] if job == "supervise" else ["internal"]
+    # -E and -P keep the worktree's modules out of it.
+    return [
+        sys.executable,
+        "-E",
+        "-P",
+        "-m",
+        f"orchestrate_worktrees.cli.{entry[0]}",
+        *entry[1:],
+        job,
+        *where,
+        *arguments,
+    ]
 
 
 def write_supervisor(store: Store) -> list[str]:
