@@ -1,5 +1,7 @@
 """Give a worker its worktree: the start commit checked out, and its seeds on top."""
 
+import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +16,9 @@ from orchestrate_worktrees.system import copying, files, nested, seeds, spares, 
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
+CORES = min(os.cpu_count() or 1, 8)
+_writing = threading.Semaphore(CORES)  # more checkouts than cores would only delay the first worker
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -21,7 +26,7 @@ class Batch:
 
     checkout_state: dict[str, str]
     settings: str  # see `spares.settings`
-    cores: int  # for each checkout
+    size: int
     session_open: Callable[[], object] = lambda: None  # returns once the tmux session is there
 
 
@@ -84,7 +89,8 @@ def _build(
         worktrees.register(store.repository, git, path, worker.branch)
     head = tip or record.start or run.base
     spares.adopt(store.spares / worker.slug, git.at(path), head, batch.settings)
-    worktrees.write_files(git.at(path), batch.cores)
+    with _writing:
+        worktrees.write_files(git.at(path), max(CORES // batch.size, 1))
     spares.remember(path, head, batch.settings)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
     return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head))

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.operations import coordination, policy
-from orchestrate_worktrees.operations.checkout import Batch
+from orchestrate_worktrees.operations.checkout import CORES, Batch
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.revise import revise
 from orchestrate_worktrees.operations.settle import settle
@@ -20,14 +20,12 @@ from orchestrate_worktrees.system.store import Store
 
 GLANCE_EVERY = 1
 LOOK_EVERY = 15
-CORES = min(os.cpu_count() or 1, 8)
 
 
 class Driver:
     def __init__(self, store: Store, session_open: Callable[[], object] = lambda: None) -> None:
         self._store, self._session_open = store, session_open
-        # More checkouts than cores would only delay the first worker.
-        self._starts = ThreadPoolExecutor(CORES + 1)
+        self._starts = ThreadPoolExecutor(CORES + 2)  # so that one is ready whenever a checkout ends
         self._settles = ThreadPoolExecutor(8)
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
@@ -65,7 +63,7 @@ class Driver:
 
     def _batch(self, size: int) -> Batch:
         settings = spares.settings(repository_git(self._store), self._store.repository.common)
-        return Batch(policy.checkout_state(self._store), settings, max(CORES // size, 1), self._session_open)
+        return Batch(policy.checkout_state(self._store), settings, size, self._session_open)
 
     def await_actions(self, seen: Observation, seconds: float) -> None:
         """Like `pause`, but without a look after each action: a launch has better uses for the time."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from contextlib import ExitStack
 from functools import partial
 
 import click
@@ -30,15 +31,18 @@ OURS_ALONE = {
 def measure(case, columns, runs):
     """Return each run's figure, by row and then by column."""
     samples = defaultdict(lambda: defaultdict(list))
-    for run in range(runs):
-        # Taking turns to go first spreads drift and warm caches evenly.
-        for column in list(columns)[:: -1 if run % 2 else 1]:
-            with Sandbox() as box:
+    # Deleted at the end: ext4 is slow to create files just after many were deleted.
+    with ExitStack() as sandboxes:
+        for run in range(runs):
+            # Taking turns to go first spreads drift and warm caches evenly.
+            for column in list(columns)[:: -1 if run % 2 else 1]:
+                box = sandboxes.enter_context(Sandbox())
                 rows = columns[column](box)
-            for row, figure in rows.items():
-                samples[row][column].append(figure)
-            shown = ", ".join(f"{figure:.3f}" for figure in list(rows.values())[:5])
-            print(f"{case} {run + 1}/{runs}, {column}: {shown}", file=sys.stderr)
+                box.end_tmux()
+                for row, figure in rows.items():
+                    samples[row][column].append(figure)
+                shown = ", ".join(f"{figure:.3f}" for figure in list(rows.values())[:5])
+                print(f"{case} {run + 1}/{runs}, {column}: {shown}", file=sys.stderr)
     return samples
 
 
