@@ -13,6 +13,8 @@ from orchestrate_worktrees.core.paths import parents
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining, policy
+from orchestrate_worktrees.operations.observe import Observation, observe
+from orchestrate_worktrees.operations.snapshot import of_observation
 from orchestrate_worktrees.operations.work import Workspace, looking_git
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
@@ -30,6 +32,7 @@ class Work:
     commit: str = ""
     files: list[dict[str, Any]] = field(default_factory=list)
     uncommitted: int = 0  # how many of those files differ from its branch
+    edited_since_result: bool = False
     error: str | None = None
 
     @cached_property
@@ -53,6 +56,15 @@ class Conflict:
     target: str | None = None  # the branch that a single worker conflicts with
 
 
+@dataclass(frozen=True)
+class Inspection:
+    """One look at a session and its worktrees, for the views that need all of it."""
+
+    seen: Observation
+    snapshot: dict[str, Any]
+    works: list[Work]
+
+
 def survey(store: Store, workers: Sequence[Worker], git: Git) -> list[Work]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(lambda worker: _look(store, worker, git), workers))
@@ -66,8 +78,9 @@ def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
         if not commit or not record.start:
             return Work(worker, record)
         start = combining.own_base(git, store.run(), record, commit)
+        edited = bool(record.result and git.changes(record.result, commit))
         uncommitted = git.changes(space.tip or commit, commit)
-        return Work(worker, record, start, commit, count_lines(git, start, commit), len(uncommitted))
+        return Work(worker, record, start, commit, count_lines(git, start, commit), len(uncommitted), edited)
     except OrchestrateError as error:
         # A running worker can change a file in the very moment that git reads it.
         return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
@@ -133,11 +146,11 @@ def _overlap(one: set[str], other: set[str]) -> bool:
     )
 
 
-def add_to_snapshot(store: Store, snapshot: dict[str, Any]) -> None:
+def add_to_snapshot(store: Store, snapshot: dict[str, Any]) -> list[Work]:
     """Add live diffs, the policy events that they show, and predicted conflicts."""
     snapshot["aggregates"] |= {"conflicts": [], "unreadable": []}
     if (run := store.stored_run()) is None:
-        return
+        return []
     with looking_git(store) as git:
         works = {work.worker.slug: work for work in survey(store, run.in_order, git)}
         snapshot["aggregates"]["conflicts"] = [
@@ -150,3 +163,10 @@ def add_to_snapshot(store: Store, snapshot: dict[str, Any]) -> None:
             entry["outputs"]["diff"] = work.summary
             events = entry["runtime"]["policyEvents"] + policy.outside_owns(work.worker, sorted(work.paths))
             entry["runtime"]["policyEvents"] = list(dict.fromkeys(events))
+    return list(works.values())
+
+
+def inspect(store: Store) -> Inspection:
+    seen = observe(store)
+    taken = of_observation(store, seen)
+    return Inspection(seen, taken, add_to_snapshot(store, taken))

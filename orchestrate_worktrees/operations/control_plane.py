@@ -1,15 +1,11 @@
 """The operator's block: where each worker is, what it changed, what waits for a person, and what it costs."""
 
-from orchestrate_worktrees.operations import changes, snapshot
-from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.changes import Inspection
 from orchestrate_worktrees.operations.snapshot import Json
-from orchestrate_worktrees.system.store import Store
 
 
-def build(store: Store) -> Json:
-    seen = observe(store)
-    taken = snapshot.of_observation(store, seen)
-    changes.add_to_snapshot(store, taken)
+def build(found: Inspection) -> Json:
+    seen, taken = found.seen, found.snapshot
     session, workers, totals = taken["session"], taken["workers"], taken["aggregates"]
     return {
         "session": {key: session[key] for key in ("id", "state", "reason", "repoRoot", "targetBranch")},

@@ -9,28 +9,23 @@ from itertools import groupby
 from orchestrate_worktrees.core import report_text, text, wording
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.recommendation import failed_verify, recommend, undone_seeds, verdict_of
-from orchestrate_worktrees.operations import changes, coordination, snapshot
-from orchestrate_worktrees.operations.changes import Work
-from orchestrate_worktrees.operations.observe import Observation, observe
+from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.operations.changes import Inspection, Work
+from orchestrate_worktrees.operations.observe import Observation
 from orchestrate_worktrees.operations.snapshot import Json
-from orchestrate_worktrees.operations.work import looking_git
 from orchestrate_worktrees.system import files, scripts
 from orchestrate_worktrees.system.store import Store
 
 
-def build(store: Store) -> Json:
+def build(store: Store, found: Inspection) -> Json:
     """Build the report, and save it with the coordination files."""
-    seen = observe(store)
-    run, taken = seen.run, snapshot.of_observation(store, seen)
+    seen, run, taken = found.seen, found.seen.run, found.snapshot
     # What a worker that resolved a conflict did shows in the conflict being gone.
     planned = replace(run, workers=[worker for worker in run.workers if worker.planned])
     entries = [entry for entry in taken["workers"] if entry["id"] in planned.by_slug]
-    with looking_git(store) as git:
-        works = changes.survey(store, planned.in_order, git)
-        conflicts = [vars(conflict) for conflict in changes.conflicts(store, run, works, git)]
-        edited = [
-            w.worker.slug for w in works if w.commit and w.record.result and git.changes(w.record.result, w.commit)
-        ]
+    works = [work for work in found.works if work.worker.planned]
+    conflicts = taken["aggregates"]["conflicts"]
+    edited = [work.worker.slug for work in works if work.edited_since_result]
     problems = [f"{wording.conflict_line(conflict)}." for conflict in conflicts]
     problems += [f"The changes of {work.worker.slug} could not be read: {work.error}" for work in works if work.error]
     verdicts = {e["id"]: verdict_of(seen.records[e["id"]], e["outputs"]["verdict"]) for e in entries}

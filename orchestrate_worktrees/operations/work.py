@@ -46,12 +46,14 @@ def looking_git(store: Store) -> Iterator[Git]:
 
 def publish(store: Store, commit: str) -> None:
     """Move a commit that `session_git` made into the repository, with just the objects that it needs."""
-    packs = store.repository.common / "objects" / "pack"
-    packs.mkdir(exist_ok=True)
-    how = ("--quiet", "--revs", "--local", "--non-empty", "--window=0")
-    git = session_git(store)
-    known = "".join(f"^{tip}\n" for tip in set(git.branches().values()))
-    git("pack-objects", *how, str(packs / "pack"), stdin=f"{commit}\n{known}")
+    how = ("--quiet", "--revs", "--local", "--window=0", "--stdout")
+    code, pack, error = session_git(store).attempt("pack-objects", *how, stdin=f"{commit}\n^{store.run().base}\n")
+    if code:
+        raise OrchestrateError(f"git pack-objects failed: {error}")
+    # As loose objects, like any commit: a pack for each result would slow every later git command.
+    repository_git(store)(
+        "-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q", stdin=pack
+    )
 
 
 def commit_message(worker: Worker) -> str:

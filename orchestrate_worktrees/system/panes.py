@@ -159,7 +159,14 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
             ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
             label(target, worker.slug, "running"),
             # Through an option, because pipe-pane would expand # and % in the path.
-            ["set-option", "-p", "-t", target, "@orchestrate_log", f"exec cat >>{shlex.quote(worker.log_file)}"],
+            [
+                "set-option",
+                "-p",
+                "-t",
+                target,
+                "@orchestrate_log",
+                f"LC_ALL=C exec cat >>{shlex.quote(worker.log_file)}",
+            ],
             _pipe_to_log(target),
             ["select-pane", "-t", target, "-T", worker.slug],
         ]

@@ -12,6 +12,7 @@ from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.operations import control_plane as plane
 from orchestrate_worktrees.operations import report as reporting
 from orchestrate_worktrees.operations import sessions
+from orchestrate_worktrees.operations.changes import inspect
 from orchestrate_worktrees.system.store import Store
 
 Json = dict[str, Any]
@@ -26,13 +27,14 @@ def report(session: str | None, as_json: bool) -> None:
 
 
 def show_report(store: Store, as_json: bool) -> Json:
-    built = reporting.build(store)
+    found = inspect(store)
+    built = reporting.build(store, found)
     if as_json:
         console.show_json(built)
         return built
     console.show(report_text.render(built))
-    if sum(record.ready for record in store.records(store.run()).values()) > 1:
-        console.show("\n" + _render([plane.build(store)]))
+    if sum(record.ready for record in found.seen.records.values()) > 1:
+        console.show("\n" + _render([plane.build(found)]))
     return built
 
 
@@ -41,7 +43,9 @@ def show_report(store: Store, as_json: bool) -> Json:
 @options.as_json
 def control_plane(session: str | None, as_json: bool) -> None:
     """Print sessions, diffs, approvals and telemetry. Without -s, for all sessions."""
-    blocks = [plane.build(store) for store in ([sessions.launched(session)] if session else sessions.all_here())]
+    blocks = [
+        plane.build(inspect(store)) for store in ([sessions.launched(session)] if session else sessions.all_here())
+    ]
     if as_json:
         console.show_json(blocks)
     else:
