@@ -1,4 +1,4 @@
-"""One module per agent CLI: a request in, its command line and common events out."""
+"""One module or package per agent CLI: a request in, its command line and common events out."""
 
 from importlib import import_module
 from typing import Protocol, cast

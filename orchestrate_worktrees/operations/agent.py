@@ -14,7 +14,10 @@ from orchestrate_worktrees.core.agents import total
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.harnesses import common
-from orchestrate_worktrees.harnesses.common import Failed, Invocation, Request, Tail
+from orchestrate_worktrees.harnesses.common import Invocation, Request
+from orchestrate_worktrees.harnesses.events import Failed
+from orchestrate_worktrees.harnesses.json_lines import Tail
+from orchestrate_worktrees.harnesses.permissions import simple_commands
 from orchestrate_worktrees.operations.agent_events import Tracker
 from orchestrate_worktrees.operations.agent_terminal import PaneTerminal
 from orchestrate_worktrees.system import files, scripts
@@ -70,7 +73,7 @@ def _request(store: Store, worker: Worker, record: Record, conversation: str | N
         permissions=worker.permissions,
         model=worker.model,
         arguments=worker.harness_args,
-        commands=[part for command in (verify, *worker.allow_commands) for part in common.simple_commands(command)],
+        commands=[part for command in (verify, *worker.allow_commands) for part in simple_commands(command)],
         system_prompt=worker.role_prompt,
         tools=worker.tools,
         resume=conversation,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.harnesses import claude
-from orchestrate_worktrees.harnesses.common import describe_call
+from orchestrate_worktrees.harnesses.events import describe_call
 from orchestrate_worktrees.system import files, processes
 from orchestrate_worktrees.system.store import Store
 

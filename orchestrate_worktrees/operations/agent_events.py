@@ -11,8 +11,10 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.status_file import one_line
 from orchestrate_worktrees.core.text import from_terminal
 from orchestrate_worktrees.core.wording import clipped
-from orchestrate_worktrees.harnesses import common
-from orchestrate_worktrees.harnesses.common import Event, Reader
+from orchestrate_worktrees.harnesses import events
+from orchestrate_worktrees.harnesses.common import Reader
+from orchestrate_worktrees.harnesses.events import Event
+from orchestrate_worktrees.harnesses.json_lines import parse_line
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.system import files, processes
 from orchestrate_worktrees.system.store import Store
@@ -44,52 +46,52 @@ class Tracker:
         self._save()
 
     def read(self, reader: Reader, line: str) -> None:
-        if (data := common.parse_line(line)) is not None:
+        if (data := parse_line(line)) is not None:
             self.take(reader.event(data))
         elif (line := from_terminal(line).rstrip()) and not _STACK_FRAME.match(line):
             self._last_line = line
             self._show(line[:2000])
             self.take(reader.text(line))
 
-    def take(self, events: Iterable[Event]) -> None:
+    def take(self, news: Iterable[Event]) -> None:
         # An event of a shape that we do not know, as a newer CLI may send, is passed over.
         with suppress(LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
-            for event in events:
+            for event in news:
                 self._apply(event)
         self._save()
 
     def _apply(self, event: Event) -> None:
         report, title = self.report, AGENTS[self.harness].title
-        if isinstance(event, common.Conversation | common.Answered | common.Idle | common.Failed):
+        if isinstance(event, events.Conversation | events.Answered | events.Idle | events.Failed):
             report.listening = True
         match event:
-            case common.Conversation(str(conversation)):
+            case events.Conversation(str(conversation)):
                 report.conversation = conversation
-            case common.Said(text) | common.ToolCall(text) if text.strip():
+            case events.Said(text) | events.ToolCall(text) if text.strip():
                 self.has_progressed, report.throttled = True, False
-                self._show(text.strip() if isinstance(event, common.Said) else f"> {clipped(text, 500)}")
-            case common.Notice(text):
+                self._show(text.strip() if isinstance(event, events.Said) else f"> {clipped(text, 500)}")
+            case events.Notice(text):
                 self._show(one_line(text))
-            case common.Denied(what):
+            case events.Denied(what):
                 if (denial := f"Denied: {clipped(what, 500)}") not in report.denials[-MAX_DENIALS:]:
                     report.denials = [*report.denials, denial][-MAX_DENIALS:]
                     self._show(f"! {denial}")
-            case common.Used(usage, scope):
+            case events.Used(usage, scope):
                 self._count(usage, scope)
-            case common.Throttled():
+            case events.Throttled():
                 if not report.throttled:
                     self._show(f"{title} met a rate limit or overload, and will try again.")
                 report.throttled = True
-            case common.Failed(message, kind):
+            case events.Failed(message, kind):
                 self._fail(f"{title} failed: {one_line(message)[:500].rstrip('.')}.", kind)
-            case common.Answered(text):
+            case events.Answered(text):
                 self._answer(text.strip())
-            case common.Working():
+            case events.Working():
                 report.asking = report.idle = report.failure = None
                 report.throttled, report.failure_kind = False, "other"
-            case common.Idle():
+            case events.Idle():
                 report.asking, report.idle = None, report.idle or f"Its turn was interrupted; {_GO_ON}."
-            case common.Asking(what, yes, no):
+            case events.Asking(what, yes, no):
                 report.asking, self.has_progressed = f"{title} asks: {one_line(what)}", True
                 report.yes_keys, report.no_keys = list(yes), list(no)
 
@@ -139,7 +141,7 @@ class Tracker:
             report.failure, code = None, 0
         elif report.failure is None:
             ended = f"it exited with code {code}" if code else "it ended without giving a final answer"
-            self._apply(common.failure(f"{ended}: {self._last_line}" if self._last_line else f"{ended}; see its log"))
+            self._apply(events.failure(f"{ended}: {self._last_line}" if self._last_line else f"{ended}; see its log"))
         self._save()
         return code or (1 if report.failure else 0)
 

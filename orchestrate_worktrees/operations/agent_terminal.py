@@ -3,7 +3,7 @@
 import os
 
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.harnesses.common import Json, Tail
+from orchestrate_worktrees.harnesses.json_lines import Json, Tail
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.tmux import Tmux
 

@@ -6,13 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from orchestrate_worktrees.core import jsonc
 from orchestrate_worktrees.errors import UsageError
 
 MAX_PLAN_BYTES = 10_000_000
-
-_STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])")
 
 
 class JsonObject(dict[str, Any]):
@@ -25,10 +22,7 @@ class JsonObject(dict[str, Any]):
 
 
 def read_plan(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    # Blanking, rather than cutting, keeps the line and column of an error true.
-    for extra in (_COMMENT, _TRAILING_COMMA):
-        text = extra.sub(lambda match: match[1] or re.sub(r"[^\n]", " ", match[0]), text)
+    text = jsonc.to_json(read_text(path))
     try:
         document = json.loads(text, object_pairs_hook=JsonObject, strict=False)
     except json.JSONDecodeError as error:

@@ -2,7 +2,6 @@
 
 import os
 
-from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.agents import PARENT_VARIABLES
 from orchestrate_worktrees.system import files
 
@@ -26,17 +25,14 @@ _OF_A_TERMINAL = (
     "TMUX_PANE",
     "_",
 )
-_OF_A_PARENT_WORKER = (
-    LAUNCH_MARK,
-    TRACE_ID,
-    DEPTH,
-    *CARRIED.values(),
-    *placeholders.variables(dict.fromkeys(placeholders.NAMES, "")),
-)
 
 
 def of_caller() -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if name not in _OF_A_PARENT_WORKER}
+    from orchestrate_worktrees.core import placeholders  # status imports this module, and has no use for that one
+
+    mirrored = placeholders.variables(dict.fromkeys(placeholders.NAMES, ""))
+    of_a_parent_worker = (LAUNCH_MARK, TRACE_ID, DEPTH, *CARRIED.values(), *mirrored)
+    env = {name: value for name, value in os.environ.items() if name not in of_a_parent_worker}
     for name in (*PARENT_VARIABLES, *(["AGENT"] if "OPENCODE" in env else [])):
         env.pop(name, None)
     if "LC_CTYPE" in env:
