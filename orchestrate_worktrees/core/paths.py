@@ -1,12 +1,17 @@
 """Questions about repository-relative paths."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 
 def parents(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder above any of these. Most paths share theirs, so each is climbed once."""
+    return {parent for folder in {path.rpartition("/")[0] for path in paths} for parent in parents(f"{folder}/")}
 
 
 def is_under(path: str, roots: Container[str]) -> bool:

@@ -58,7 +58,7 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
 def _build(
     store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str], batch: Batch
 ) -> Record:
-    path, tip = Path(worker.worktree), git.resolve(f"refs/heads/{worker.branch}")
+    path, tip = Path(worker.worktree), git.tip(worker.branch)
     if record.claimed:
         if finding := next(nested.unsaved_modules(store.repository, path), None):
             raise OrchestrateError(f"its worktree must be made anew, but {finding}")

@@ -26,18 +26,16 @@ def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
 
 def holds(git: Git, target: str, commit: str) -> bool:
     """Like `is_ancestor`, for a commit that may have been pruned since."""
-    return git.resolve(f"{commit}^{{commit}}") is not None and git.is_ancestor(commit, target)
+    return git.commit_of(commit) is not None and git.is_ancestor(commit, target)
 
 
 def squashed_into(git: Git, run: Run, target: str, records: Iterable[Record]) -> list[str]:
     """The commits that `target` has dealt with, though they are not in its history."""
     landings = (landing for record in records for landing in record.landings if landing.squashed)
-    found = [
-        each.result for each in landings if holds(git, target, each.commit) and git.resolve(f"{each.result}^{{commit}}")
-    ]
+    found = [each.result for each in landings if holds(git, target, each.commit) and git.commit_of(each.result)]
     # The user has rewritten the branch since the launch. What they took out must not come back.
     if run.based_on_target and not git.is_ancestor(run.base, target):
-        tip = git.resolve(f"refs/heads/{run.target}")
+        tip = run.target and git.tip(run.target)
         found += [run.base] if tip and not git.is_ancestor(run.base, tip) else []
     return found
 
@@ -51,7 +49,7 @@ def own_base(git: Git, run: Run, record: Record, commit: str) -> str:
 
 def taken_in(git: Git, run: Run, record: Record, commit: str) -> str | None:
     """The newest of the user's commits that the worker has merged or rebased on since its start."""
-    tip = run.target and not record.landings and git.resolve(f"refs/heads/{run.target}")
+    tip = run.target and not record.landings and git.tip(run.target)
     shared = git.answer("merge-base", tip, commit) if tip and tip != run.base else None
     return shared if shared and record.start and not git.is_ancestor(shared, record.start) else None
 

@@ -14,7 +14,7 @@ def is_landed(store: Store, run: Run, record: Record, commit: str) -> bool:
     if any(_on_users_branch(git, holder) for holder in holders):
         return True
     # Squashed by hand: merging it again would add nothing.
-    target = run.target and git.resolve(f"refs/heads/{run.target}")
+    target = run.target and git.tip(run.target)
     if not target or target == run.base or not git.changes(record.start or run.base, commit):
         return False
     if git.answer("merge-base", target, commit) is None:

@@ -77,7 +77,7 @@ def _branch(store: Store, into: str | None) -> str:
         )
     if branch.startswith("-") or repository_git(store).attempt("check-ref-format", f"refs/heads/{branch}")[0]:
         raise UsageError(f'"{branch}" is not a valid branch name')
-    if not into and not repository_git(store).resolve(f"refs/heads/{branch}"):
+    if not into and not repository_git(store).tip(branch):
         raise OrchestrateError(f"the branch {branch}, which the session started from, is gone", "name one with --into")
     if any(worker.branch == branch for worker in run.workers):
         raise UsageError(f"{branch} is a worker's branch", "land on a branch of your own")
@@ -86,7 +86,7 @@ def _branch(store: Store, into: str | None) -> str:
 
 def _onto(store: Store, run: Run, branch: str) -> tuple[str | None, str]:
     """The branch's tip, and the commit to build on: a new branch starts where the session did."""
-    tip = repository_git(store).resolve(f"refs/heads/{branch}")
+    tip = repository_git(store).tip(branch)
     return tip, tip or run.base
 
 

@@ -51,15 +51,14 @@ def recover(store: Store, killed: bool = True) -> None:
     if killed:
         processes.end_all(_mark(store))
         worktrees.remove_stale_locks(store.repository, note["branch"], checkout, since=_note(store).stat().st_mtime)
-    unmoved = git.resolve(f"refs/heads/{note['branch']}") == note["old"]
+    unmoved = git.tip(note["branch"]) == note["old"]
     if checkout and unmoved and git.at(checkout).current_branch() == note["branch"]:
         _put_back(git.at(checkout), note["old"], note["new"], Path(note["backup"]), note["kept"])
     _note(store).unlink()
 
 
 def _put_back(git: Git, old: str, new: str, backup: Path, displaced: list[str]) -> None:
-    how = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
-    dirty = {entry[3:] for entry in git.entries("status", *how)}.union(displaced)
+    dirty = {path for _, path in git.status("-uall", "--ignore-submodules=all")}.union(displaced)
     debris = [c for c in git.changes(old, new) if c.path in dirty and _is_half_written(git, c.path, new, old)]
     if not debris:
         return

@@ -10,7 +10,7 @@ from typing import Any
 from orchestrate_worktrees.core import globs
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, slugify
-from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.core.paths import folders_of, parents
 from orchestrate_worktrees.errors import OrchestrateError, Problem, UsageError
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.checkout import foreign_branch
@@ -101,9 +101,9 @@ def _frame(asked: Request, findings: Findings) -> Run:
         existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
             findings.error(key, f"{existing} is not a folder that you can write to", f"choose another {key}")
-    named_branch = base_ref != "HEAD" and not code and git.resolve(f"refs/heads/{base_ref}")
+    named_branch = base_ref != "HEAD" and not code and git.tip(base_ref)
     target = base_ref if named_branch else git.current_branch()
-    tip = target and not code and git.resolve(f"refs/heads/{target}")
+    tip = target and not code and git.tip(target)
     review_base = None
     if asked.plan.review_base and not code:
         with findings.at("reviewBase"):
@@ -202,7 +202,7 @@ def _collisions(prepared: Prepared) -> Iterator[Problem]:
     our_branches, our_folders = {worker.branch for worker in ours}, {worker.worktree for worker in ours}
     git = Git(store.repository.root)
     branches, registered = git.branches(), worktrees.checkouts(git)
-    above_branches = {parent for branch in branches for parent in parents(branch)}
+    above_branches = folders_of(branches)
     for worker in run.workers:
         path = Path(worker.worktree)
         if worker.branch not in our_branches and (worker.branch in branches or worker.branch in above_branches):

@@ -45,9 +45,10 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
     if saved is None:
         raise OrchestrateError(f"{name} had no unlanded work", f"its handoff and log are in {own[0].folder}")
     git = Git(repository.root)
-    commit = git.resolve(f"{saved.ref or saved.start}^{{commit}}")
+    revision = saved.ref or saved.start
+    commit = git.commit_of(revision) if revision else None
     if commit is None:
-        raise OrchestrateError(f"{saved.ref or saved.start} is no longer in the repository", f"see {saved.folder}")
+        raise OrchestrateError(f"{revision} is no longer in the repository", f"see {saved.folder}")
     branches = git.branches()
     for suffix in ("" if number == 1 else f"-{number}" for number in count(1)):
         branch, path = (f"restored-{saved.session}-{saved.worker}{suffix}", Path(f"{saved.worktree}-restored{suffix}"))

@@ -118,7 +118,7 @@ class Surveyor:
     def _compare(self, seen: Observation) -> None:
         run, began = seen.run, time.monotonic()
         if began - self._tip_read_at > _TARGET_EVERY:
-            tip = self._git.resolve(f"refs/heads/{run.target}") if run.target else None
+            tip = self._git.tip(run.target) if run.target else None
             if (tip := None if tip == run.base else tip) != self._tip:
                 self._tip, self._landed, self._changed = tip, {}, True
             self._tip_read_at = began

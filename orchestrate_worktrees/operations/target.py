@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.paths import is_under, parents
+from orchestrate_worktrees.core.paths import folders_of, is_under
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import copying, files, worktrees
 from orchestrate_worktrees.system.git import Git
@@ -34,7 +34,7 @@ class Move:
 
 def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path]) -> Move:
     """Refuse unless the move is safe. `seeds` has the captured copy of each file that the work was seeded with."""
-    if git.resolve(f"refs/heads/{branch}") != old:
+    if git.tip(branch) != old:
         raise OrchestrateError(
             f"{branch} moved while the merge was being checked, so nothing landed", "run merge again"
         )
@@ -46,11 +46,9 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
         return Move(branch, old, new)
     local = git.at(checkout)
     changed = {change.path: change.new for change in git.changes(old, new)}
-    above = {parent for path in changed for parent in parents(path)}
-    how = ("--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--ignore-submodules=all")
+    above = folders_of(changed)
     displaced, in_the_way = [], []
-    for entry in local.entries("status", *how):
-        code, path = entry[:2], entry[3:]
+    for code, path in local.status("-uall", "--ignored=matching", "--ignore-submodules=all"):
         if path.endswith("/"):
             in_the_way += [
                 inner

@@ -30,6 +30,13 @@ class Change(NamedTuple):
     new: str
 
 
+class Edit(NamedTuple):
+    """One line of `git status`. The path of a folder ends in a slash."""
+
+    code: str  # the index's letter, then the file's
+    path: str
+
+
 class Merge(NamedTuple):
     tree: str  # with conflict markers where there are conflicts
     conflicts: list[str]
@@ -108,6 +115,12 @@ class Git:
     def resolve(self, revision: str) -> str | None:
         return self.answer("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 
+    def tip(self, branch: str) -> str | None:
+        return self.resolve(f"refs/heads/{branch}")
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.resolve(f"{revision}^{{commit}}")
+
     def tree_of(self, commit: str) -> str:
         return self("rev-parse", f"{commit}^{{tree}}")
 
@@ -118,6 +131,10 @@ class Git:
     def branches(self) -> dict[str, str]:
         lines = self("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
         return dict(line.split(" ") for line in lines if line)
+
+    def status(self, *options: str) -> list[Edit]:
+        entries = self.entries("status", "--porcelain", "-z", "--no-renames", *options)
+        return [Edit(entry[:2], entry[3:]) for entry in entries]
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.answer("merge-base", "--is-ancestor", older, newer) is not None
@@ -163,6 +180,11 @@ def raw_changes(fields: list[str]) -> list[Change]:
         old_mode, new_mode, old_id, new_id, kind = summary.lstrip("\n:").split(" ")
         changes.append(Change(path, kind, f"{old_mode} {old_id}", f"{new_mode} {new_id}"))
     return changes
+
+
+def user_file(name: str) -> str:
+    """A file in the user's own git config folder."""
+    return f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/git/{name}"
 
 
 def c_quoted(value: str) -> str:

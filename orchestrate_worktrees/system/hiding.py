@@ -1,13 +1,12 @@
 """Keep a worktree's untracked context out of the worker's own `git add`, for as long as it is unchanged."""
 
-import os
 import shlex
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.system import files
-from orchestrate_worktrees.system.git import Git, c_quoted
+from orchestrate_worktrees.system.git import Git, c_quoted, user_file
 
 # Git asks the fsmonitor hook before it reads its excludes, so the hook can unlist what has changed.
 # It then fails, which tells git to look at every file as usual.
@@ -32,8 +31,7 @@ def hide(git: Git, folder: Path, unchanged: Mapping[str, str], always: Collectio
         (folder / "gitconfig").unlink(missing_ok=True)
         return
     # Our file takes the place of the user's own, so it starts with that.
-    config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    users = git.answer("config", "--path", "core.excludesFile") or f"{config_home}/git/ignore"
+    users = git.answer("config", "--path", "core.excludesFile") or user_file("ignore")
     patterns = "".join(f"/{as_pattern(path)}\n" for path in (*unchanged, *always))
     for name in ("excludes.all", "excludes"):
         files.write(folder / name, f"{files.read(git.folder / users, head=10_000_000)}\n{patterns}")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
@@ -19,14 +19,12 @@ def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterat
     """
     entries = [entry.partition("\t") for entry in Git(worktree).entries("ls-files", "-z", "--stage")]
     links = [path for details, _, path in entries if details.startswith("160000")]
-    folders = {
-        parent for folder in {path.rpartition("/")[0] for *_, path in entries} for parent in parents(f"{folder}/")
-    }
+    folders = folders_of(path for *_, path in entries)
     found = [folder for folder in folders if os.path.lexists(f"{worktree}/{folder}/.git")]
     for path in (*links, *untracked):
         found += [name.removesuffix("/.git") for name, _ in _walk(worktree, path) if name.endswith("/.git")]
     for path in dict.fromkeys(found):
-        if what := _work_in(Git(worktree / path), original / path):
+        if what := _unsaved_in(Git(worktree / path), original / path):
             yield f"{worktree / path} holds {what}"
     for path in links:
         if not (worktree / path / ".git").exists() and _has_own_files(worktree, original, path):
@@ -56,12 +54,12 @@ def _has_own_files(root: Path, original: Path, path: str) -> bool:
     )
 
 
-def _work_in(git: Git, original: Path) -> str | None:
+def _unsaved_in(git: Git, original: Path) -> str | None:
     code, prefix, _ = git.attempt("rev-parse", "--show-prefix")
     if code or prefix.strip():
         return None  # its .git is not a repository, as in uv's caches
-    for entry in git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"):
-        path = entry[3:].rstrip("/")
+    for edit in git.status("-uall", "--ignore-submodules=dirty"):
+        path = edit.path.rstrip("/")
         deleted_only_here = worktrees.is_vacant(git.folder / path) and not (
             original.exists() and worktrees.is_vacant(original / path)
         )
@@ -75,4 +73,4 @@ def _work_in(git: Git, original: Path) -> str | None:
 def _has_own_commits(git: Git, original: Git | None) -> bool:
     tips = git("rev-list", "--ignore-missing", "--no-walk", "--branches", "HEAD", "refs/stash").split()
     unpushed = (tip for tip in tips if git("rev-list", "--max-count=1", tip, "--not", "--remotes"))
-    return any(original is None or not original.resolve(f"{tip}^{{commit}}") for tip in unpushed)
+    return any(original is None or not original.commit_of(tip) for tip in unpushed)

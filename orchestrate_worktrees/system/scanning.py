@@ -14,6 +14,7 @@ from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.seeds import pathspec
 
 _MANY_FILES = 500
+_ADDED = ("A ", "AM", "AT", " A")
 
 
 @dataclass
@@ -32,26 +33,18 @@ def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None =
     """`git` should have an object folder of its own. `only` names the paths that can differ from HEAD."""
     head, tree = git("rev-parse", "HEAD", "HEAD^{tree}").split()
     found = Scan(head, tree)
-    how = (
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=all",
-        "--ignored=matching",
-        "--ignore-submodules=dirty",
-    )
     narrowed = pathspec(only) if only else []
     tracked = git.entries("ls-files", "-z", "-v", *narrowed)
     with _without_rehashing(git, tracked) as (quick, doubtful):
-        entries = [(entry[:2], entry[3:]) for entry in quick.entries("status", *how, *narrowed)]
-    staged = [path for code, path in entries if code in ("A ", "AM", "AT", " A")]
+        entries = quick.status("-uall", "--ignored=matching", "--ignore-submodules=dirty", *narrowed)
+    staged = [path for code, path in entries if code in _ADDED]
     forced = _ignored_among(git, staged)
     for code, path in entries:
         if code == "!!" or path in forced:
             found.ignored.append(path.rstrip("/"))
         elif path.endswith("/"):
             found.repositories.append(path.rstrip("/"))
-        elif code in ("??", "A ", "AM", "AT", " A") and (is_env_file(path) or is_under(path, private)):
+        elif code in ("??", *_ADDED) and (is_env_file(path) or is_under(path, private)):
             found.withheld.append(path)
         else:
             found.edited.append(path)
@@ -120,18 +113,17 @@ def _is_storable(git: Git, path: str) -> bool:
 
 def uncommitted(git: Git) -> list[str]:
     """Each path that is changed, new or deleted, and not ignored. Other checkouts inside this one are left out."""
-    entries = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
-    return list(dict.fromkeys(entry[3:] for entry in entries if not entry.endswith("/")))
+    edits = git.status("-uall", "--ignore-submodules=all")
+    return list(dict.fromkeys(path for _, path in edits if not path.endswith("/")))
 
 
 def tracked_edits(git: Git) -> dict[str, str]:
     """The tracked files that differ from HEAD, each with a stamp that changes when the file does."""
-    how = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
     stamps = {}
-    for entry in git.entries("status", *how):
+    for _, path in git.status("-uno", "--ignore-submodules=all"):
         try:
-            status = os.lstat(git.folder / entry[3:])
-            stamps[entry[3:]] = f"{status.st_mtime_ns} {status.st_size}"
+            status = os.lstat(git.folder / path)
+            stamps[path] = f"{status.st_mtime_ns} {status.st_size}"
         except OSError:
-            stamps[entry[3:]] = "deleted"
+            stamps[path] = "deleted"
     return stamps

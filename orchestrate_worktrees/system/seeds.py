@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from orchestrate_worktrees.core.model import Run
-from orchestrate_worktrees.core.paths import is_env_file, is_under, parents
+from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import copying
 from orchestrate_worktrees.system.git import Git
@@ -51,11 +51,11 @@ def capture(store: Store, run: Run) -> None:
 def _survey(run: Run, paths: list[str]) -> Capture:
     root, git, found = Path(run.repo_root), Git(Path(run.repo_root)), Capture(paths)
     ours = {os.path.relpath(path, root) for path in (run.coordination_dir, *(w.worktree for w in run.workers))}
-    above_ours = {parent for path in ours for parent in parents(path)}
-    status = git.entries("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", *pathspec(paths))
+    above_ours = folders_of(ours)
+    status = git.status("-uall", "--ignored=matching", *pathspec(paths))
     # A repository inside the checkout is as opaque to git as an ignored folder.
-    opaque = {entry[3:].rstrip("/") for entry in status if entry.startswith("!!") or entry.endswith("/")}
-    untracked = {entry[3:] for entry in status if entry[0] in "?A" or entry[1] == "A"}
+    opaque = {path.rstrip("/") for code, path in status if code == "!!" or path.endswith("/")}
+    untracked = {path for code, path in status if code == "??" or "A" in code}
 
     def is_live(path: str) -> bool:
         return is_under(path, opaque) and path not in above_ours
@@ -111,7 +111,7 @@ def original(store: Store, seed_paths: Collection[str]) -> dict[str, Path]:
 def plant(store: Store, run: Run, seed_paths: Collection[str], worktree: Path, newer: Collection[str]) -> None:
     """Copy seeds into a worktree, except over the `newer` paths, which commits since the base have changed."""
     newer = set(newer)
-    above_newer = {parent for path in newer for parent in parents(path)}
+    above_newer = folders_of(newer)
 
     def wanted(paths: list[str]) -> list[str]:
         return [path for path in paths if not is_under(path, newer) and path not in above_newer]

@@ -10,9 +10,9 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, files, worktrees
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.git import Git, user_file
 
 _INDEX = "orchestrate.index"  # the index as the checkout left it; its change time is when that ended
 _SETTINGS = "orchestrate.settings"
@@ -24,8 +24,7 @@ def settings(git: Git, common: Path) -> str:
     config = git.answer("config", "--get-regexp", r"^(core|filter|attr|index)\.") or ""
     if any(f"core.{key} " in config for key in _UNUSUAL):
         return ""
-    own = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    attributes = [files.read(path) for path in (common / "info/attributes", f"{own}/git/attributes")]
+    attributes = [files.read(path) for path in (common / "info/attributes", user_file("attributes"))]
     return f"{zlib.crc32(ascii([config, attributes]).encode())} {files.UMASK}"
 
 
@@ -52,7 +51,7 @@ def set_aside(worktree: Path, spare: Path) -> None:
 def adopt(spare: Path, git: Git, commit: str, digest: str) -> None:
     """Move what is still good of a spare into a worktree that has no files yet."""
     old_commit, _, old_digest = files.read(spare / _SETTINGS).partition(" ")
-    if not digest or old_digest != digest or not git.resolve(f"{old_commit}^{{commit}}"):
+    if not digest or old_digest != digest or not git.commit_of(old_commit):
         return
     if any(path.endswith((".gitattributes", ".gitmodules")) for path in git.changed_paths(old_commit, commit)):
         return
@@ -66,7 +65,7 @@ def adopt(spare: Path, git: Git, commit: str, digest: str) -> None:
 
 
 def _keep_untouched(root: Path, tracked: set[str], written: int, folder_mode: int) -> None:
-    folders = {parent for folder in {path.rpartition("/")[0] for path in tracked} for parent in parents(f"{folder}/")}
+    folders = folders_of(tracked)
 
     def sift(prefix: str) -> bool:
         """Delete the rest, and return whether anything is left."""

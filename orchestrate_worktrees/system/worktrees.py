@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying, files
+from orchestrate_worktrees.system import copying, files, submodules
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 
@@ -101,42 +101,8 @@ def write_files(git: Git, cores: int = 1) -> None:
 
 
 def finish_checkout(repository: Repository, git: Git, commit: str) -> None:
-    update_submodules(repository.root, git)
+    submodules.check_out(repository.root, git)
     git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
-
-
-def submodules(git: Git) -> dict[str, str]:
-    """Each submodule's name by its path."""
-    if not (git.folder / ".gitmodules").is_file():
-        return {}
-    listing = git.answer("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$") or ""
-    pairs = (entry.split("\n", 1) for entry in listing.split("\0")[:-1])
-    return {path: key.removeprefix("submodule.").removesuffix(".path") for key, path in pairs}
-
-
-def update_submodules(original: Path, git: Git, nested: bool = False) -> None:
-    """Check out the submodules that `original` has, from its objects rather than the network."""
-    for path, name in submodules(git).items():
-        source = original / path
-        if not (source / ".git").exists() or not (git.folder / path).is_dir():
-            continue
-        if nested:
-            git("submodule", "--quiet", "init", "--", path)
-        local = (f"submodule.{name}.url={source}", f"submodule.{name}.active=true", "protocol.file.allow=always")
-        git(
-            *(word for setting in local for word in ("-c", setting)),
-            "submodule",
-            "--quiet",
-            "update",
-            "--checkout",
-            "--",
-            path,
-        )
-        inner = git.at(git.folder / path)
-        if (inner.folder / ".git").exists():
-            if url := git.at(source).answer("config", "remote.origin.url"):
-                inner("config", "remote.origin.url", url)
-            update_submodules(source, inner, nested=True)
 
 
 def records_of(repository: Repository, path: Path) -> list[Path]:
