@@ -63,7 +63,7 @@ def snapshot(session: Session | str, git: bool = False) -> dict[str, Any]:
 def wait(session: Session | str, workers: Sequence[str] = (), timeout: float | None = None) -> Ending:
     """Wait until the workers end or one needs a person, or for `timeout` seconds, and say which."""
     store = sessions.launched(session) if isinstance(session, str) else session._store
-    slugs = [worker.slug for worker in sessions.choose(store.run(), list(workers))] if workers else []
+    slugs = sessions.named_slugs(store.run(), workers)
     return waiting.wait(store, slugs, timeout=timeout).ending
 
 

@@ -12,7 +12,7 @@ from orchestrate_worktrees.system.store import Store
 def _supervise(store: Store) -> None:
     """Reached through `standby`, which holds the driver lock."""
     from orchestrate_worktrees.cli.narration import narrator
-    from orchestrate_worktrees.operations.supervise import supervise
+    from orchestrate_worktrees.operations.supervisor_loop import supervise
 
     supervise(store, narrator(), console.warn)
 

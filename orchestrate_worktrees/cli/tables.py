@@ -7,8 +7,7 @@ from typing import Any
 
 from orchestrate_worktrees.core.durations import format_duration
 from orchestrate_worktrees.core.state import tally
-from orchestrate_worktrees.core.status_file import one_line
-from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.text import one_line, printable
 from orchestrate_worktrees.core.wording import moment, usage_text
 
 STYLES = {

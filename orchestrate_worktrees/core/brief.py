@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orchestrate_worktrees.core.handoff import Handoff
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import one_line
 
 MAX_SECTION_LENGTH = 3000
 MAX_PATHS = 200
@@ -145,7 +145,7 @@ def _completion(worker: Worker) -> str:
         parts.append("You need not commit: what you leave in the worktree is committed for you.")
         if worker.seed_paths:
             parts.append("Seeded files are context. They become part of your work only if you change them.")
-    if worker.harness and worker.mode == "headless" and worker.permissions == "edit":
+    if worker.is_headless_agent and worker.permissions == "edit":
         allowed = listed((f"`{command}`" for command in (worker.verify, *worker.allow_commands) if command), 100)
         parts.append(
             "Nobody is there to answer questions or grant permissions. If something is denied, go on without it "

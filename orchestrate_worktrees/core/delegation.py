@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrate_worktrees.core import wording
-from orchestrate_worktrees.core.status_file import one_line
-from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.text import clipped, one_line, printable
 
 DEFAULT_LENGTH = 3000
 MIN_LENGTH = 1200  # the fixed lines hold a reason, a branch and two paths
@@ -68,7 +67,7 @@ class Result:
         return [_fitted(self.conclusion, room - sum(len(item) + 3 for items in others for item in items)), *others]
 
     def _render(self, lists: list[list[str]]) -> str:
-        lines = [] if self.ok else [f"The worker did not complete ({self.state}): {wording.clipped(self.reason, 300)}"]
+        lines = [] if self.ok else [f"The worker did not complete ({self.state}): {clipped(self.reason, 300)}"]
         lines += [f"Its log: {self.log_file}"] if self.log_file and not self.ok else []
         lines += [f"Verdict: {self.verdict}"] if self.verdict else []
         for title, items in zip(("Conclusion", "Sources", "Could not confirm", "Files changed"), lists, strict=True):
@@ -82,7 +81,7 @@ def _fitted(items: list[str], room: int) -> list[str]:
     kept: list[str] = []
     for index, item in enumerate(items):
         if len(item) + 3 > room - 20:
-            start = [wording.clipped(item, room - 23)] if room > 80 else []
+            start = [clipped(item, room - 23)] if room > 80 else []
             rest = len(items) - index - len(start)
             return kept + start + ([f"… {rest} more"] if rest else [])
         kept.append(item)

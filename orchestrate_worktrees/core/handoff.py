@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from orchestrate_worktrees.core.text import clipped
+
 MAX_ITEMS = 200
 MAX_ITEM_LENGTH = 4000
 
@@ -137,7 +139,7 @@ def _items(lines: list[str]) -> list[str]:
 
 def _tidy(item: str) -> str:
     item = re.sub(r"^`([^`]+)`$", r"\1", item)
-    return item if len(item) <= MAX_ITEM_LENGTH else item[: MAX_ITEM_LENGTH - 1] + "…"
+    return clipped(item, MAX_ITEM_LENGTH)
 
 
 def _overall(parts: list[_Section]) -> str | None:

@@ -43,6 +43,10 @@ class Worker:
         return self.permissions == "read-only"
 
     @property
+    def is_headless_agent(self) -> bool:
+        return bool(self.harness) and self.mode == "headless"
+
+    @property
     def diff_file(self) -> str:
         return f"{self.folder}/changes.diff"
 

@@ -1,9 +1,10 @@
-"""Slugs, and guesses at what a mistyped name meant."""
+"""Names: their slugs, guesses at a mistyped one, and lists of them in a sentence."""
 
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 MAX_SLUG = 80
 
@@ -31,6 +32,12 @@ def _transliterate(name: str) -> str:
 
 def _is_other_script(char: str) -> bool:
     return char.isalpha() and not unicodedata.name(char, "").startswith("LATIN")
+
+
+def suffixes() -> Iterator[str]:
+    """What to add to a name, in turn, until it is free."""
+    yield ""
+    yield from (f"-{number}" for number in count(2))
 
 
 def near_miss(word: str, known: Iterable[str], likeness: float = 0.8) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 from orchestrate_worktrees.core import wording
 from orchestrate_worktrees.core.names import counted
 from orchestrate_worktrees.core.state import tally
-from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.text import clipped, printable
 
 Json = dict[str, Any]
 
@@ -27,14 +27,14 @@ def render(report: Json) -> str:
     }
     head = (
         f"ORCHESTRATION REPORT\n{'=' * 20}\nWorkflow: {report['workflow']}\n"
-        f"Task: {wording.clipped(report['task'], 300)}\nAgents: {report['agents']}"
+        f"Task: {clipped(report['task'], 300)}\nAgents: {report['agents']}"
     )
     parts = (f"{title}\n{'-' * len(title)}\n" + "\n".join(lines) for title, lines in sections.items())
     return printable("\n\n".join([head, *parts]))
 
 
 def _bullets(items: Iterable[str], indent: str = "", limit: int = MAX_ITEMS) -> list[str]:
-    lines = [f"{indent}- {wording.clipped(item, 400)}" for item in items]
+    lines = [f"{indent}- {clipped(item, 400)}" for item in items]
     return lines if len(lines) <= limit else [*lines[:limit], f"{indent}- … and {len(lines) - limit} more"]
 
 
@@ -70,7 +70,7 @@ def _tests(report: Json) -> Iterator[str]:
         yield "No verify command is set, so no tests were run for this report."
     for test in report["testResults"]:
         caveat = "; its worktree has been edited since" if test["editedSince"] else ""
-        yield f"- {test['worker']}: verify {test['result']} (`{wording.clipped(test['command'], 200)}`){caveat}"
+        yield f"- {test['worker']}: verify {test['result']} (`{clipped(test['command'], 200)}`){caveat}"
         yield from (f"    | {line}" for line in (test["output"] or "").splitlines())
     for worker in report["workers"]:
         claims = (item for item in worker["claimedValidation"] if not wording.is_nothing(item))

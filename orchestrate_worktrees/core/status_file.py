@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import State
+from orchestrate_worktrees.core.text import one_line as one_line
 
 _DECLARATIONS: dict[str, State] = {
     "completed": "completed",
@@ -44,7 +45,3 @@ def iso_time(moment: float | None) -> str | None:
     if not moment:
         return None
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def one_line(text: str) -> str:
-    return " ".join(text.splitlines())

@@ -24,3 +24,12 @@ def last_lines(text: str, count: int = 40, length: int = 4000) -> str:
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{fence}\n{text}\n{fence}"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def clipped(text: str, length: int) -> str:
+    text = one_line(text)
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from orchestrate_worktrees.core.names import counted, listed
-from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import one_line
 
 
 def moment(iso: str) -> float:
@@ -38,11 +38,6 @@ def file_size(file: dict[str, Any]) -> str:
 def conflict_line(conflict: dict[str, Any]) -> str:
     sides = [*conflict["workers"], *([f"the branch {conflict['target']}"] if conflict["target"] else [])]
     return f"{' and '.join(sides)} conflict in {listed(map(one_line, conflict['files']), 50)}"
-
-
-def clipped(text: str, length: int) -> str:
-    text = one_line(text)
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def is_nothing(item: str) -> bool:

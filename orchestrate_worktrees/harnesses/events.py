@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from orchestrate_worktrees.core.agents import FailureKind, Usage
-from orchestrate_worktrees.core.wording import clipped
+from orchestrate_worktrees.core.text import clipped
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import one_line
 from orchestrate_worktrees.harnesses import claude
 from orchestrate_worktrees.harnesses.events import describe_call
 from orchestrate_worktrees.system import files, processes
@@ -20,10 +20,10 @@ def ask(store: Store, slug: str, payload: str) -> str:
         question, f"Claude Code asks: {one_line(describe_call(request['tool_name'], request.get('tool_input')))}"
     )
     try:
-        processes.wake(files.read_number(store.supervisor_pid))
+        processes.wake(store.supervisor_pid)
         files.wait_until(answer.exists, float("inf"))
         return json.dumps(claude.decision(files.read(answer) == "yes"))
     finally:
         question.unlink()
         answer.unlink(missing_ok=True)
-        processes.wake(files.read_number(store.supervisor_pid))
+        processes.wake(store.supervisor_pid)

@@ -8,9 +8,7 @@ from copy import deepcopy
 from orchestrate_worktrees.core import brief, handoff
 from orchestrate_worktrees.core.agents import AGENTS, FailureKind, Report, Usage, total
 from orchestrate_worktrees.core.model import Worker
-from orchestrate_worktrees.core.status_file import one_line
-from orchestrate_worktrees.core.text import from_terminal
-from orchestrate_worktrees.core.wording import clipped
+from orchestrate_worktrees.core.text import clipped, from_terminal, one_line
 from orchestrate_worktrees.harnesses import events
 from orchestrate_worktrees.harnesses.common import Reader
 from orchestrate_worktrees.harnesses.events import Event
@@ -153,4 +151,4 @@ class Tracker:
             if before and any(
                 getattr(before, key) != getattr(self.report, key) for key in ("asking", "idle", "done", "throttled")
             ):
-                processes.wake(files.read_number(self._store.supervisor_pid))
+                processes.wake(self._store.supervisor_pid)

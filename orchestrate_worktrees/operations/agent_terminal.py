@@ -1,6 +1,7 @@
 """What can be seen of an interactive agent from inside its pane."""
 
 import os
+from contextlib import suppress
 
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.harnesses.json_lines import Json, Tail
@@ -18,14 +19,11 @@ class PaneTerminal:
         return list(self._hooks.rows())
 
     def title(self) -> str:
-        return _ask("display-message", "-p", "#{pane_title}")
+        with suppress(OrchestrateError):
+            return Tmux().value_of(os.environ["TMUX_PANE"], "pane_title")
+        return ""
 
     def screen(self) -> str:
-        return _ask("capture-pane", "-p", "-J")
-
-
-def _ask(command: str, *arguments: str) -> str:
-    try:
-        return "\n".join(Tmux().run([command, "-t", os.environ["TMUX_PANE"], *arguments]))
-    except OrchestrateError:
+        with suppress(OrchestrateError):
+            return Tmux().capture(os.environ["TMUX_PANE"]) or ""
         return ""

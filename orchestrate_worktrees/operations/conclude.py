@@ -8,7 +8,7 @@ from dataclasses import replace
 from orchestrate_worktrees.core import handoff, schedule, state, text
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record
-from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import one_line
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining, coordination, policy
 from orchestrate_worktrees.operations.work import Workspace

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 from orchestrate_worktrees.core import brief, placeholders
 from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import suffixes
 from orchestrate_worktrees.operations import combining, supervisor
 from orchestrate_worktrees.operations.briefing import as_predecessor
 from orchestrate_worktrees.operations.stacking import Candidate
@@ -40,7 +40,7 @@ def resolve(
 
 
 def _new_worker(run: Run, stuck: Worker, command: str | None) -> Worker:
-    names = (f"resolve-{stuck.slug}" + ("" if number == 1 else f"-{number}") for number in count(1))
+    names = (f"resolve-{stuck.slug}{suffix}" for suffix in suffixes())
     model = run.defaults if run.defaults.command or (run.defaults.harness and not stuck.harness) else stuck
     worker = derived_worker(run, model, next(name for name in names if name not in run.by_slug))
     if command:

@@ -1,10 +1,9 @@
 """List what `clean` saved, and bring it back."""
 
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from orchestrate_worktrees.core.names import slugify, suggestion
+from orchestrate_worktrees.core.names import slugify, suffixes, suggestion
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations.saving import KEPT_FILES, MANIFEST, Saved
 from orchestrate_worktrees.system import copying, worktrees
@@ -50,7 +49,7 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
     if commit is None:
         raise OrchestrateError(f"{revision} is no longer in the repository", f"see {saved.folder}")
     branches = git.branches()
-    for suffix in ("" if number == 1 else f"-{number}" for number in count(1)):
+    for suffix in suffixes():
         branch, path = (f"restored-{saved.session}-{saved.worker}{suffix}", Path(f"{saved.worktree}-restored{suffix}"))
         if branch not in branches and worktrees.is_vacant(path):
             break

@@ -1,6 +1,7 @@
 """Work out which session a plan, a name or the current folder means."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -59,13 +60,22 @@ def all_here() -> list[Store]:
     return [store_of(repository, store.name) for store in Store.all_in(repository)]
 
 
-def choose(run: Run, names: tuple[str, ...] | list[str]) -> list[Worker]:
+def choose(run: Run, names: Sequence[str]) -> list[Worker]:
     """The named workers, in dependency order; all of them when none is named."""
     slugs = {slugify(name): name for name in names}
     for slug, name in slugs.items():
         if slug not in run.by_slug:
             raise UsageError(f'the session "{run.name}" has no worker named "{name}"', suggestion(slug, run.by_slug))
     return [worker for worker in run.in_order if not slugs or worker.slug in slugs]
+
+
+def choose_one(run: Run, name: str) -> Worker:
+    return choose(run, [name])[0]
+
+
+def named_slugs(run: Run, names: Sequence[str]) -> list[str]:
+    """Like `choose`, but none when none is named."""
+    return [worker.slug for worker in choose(run, names)] if names else []
 
 
 def repository_here() -> Repository:

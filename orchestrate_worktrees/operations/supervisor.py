@@ -10,7 +10,7 @@ def ensure(store: Store) -> None:
     with files.locked(store.supervisor_lock):
         listing = panes.server(store).panes()
         if panes.supervisor_pane(store, listing):
-            processes.wake(files.read_number(store.supervisor_pid))
+            processes.wake(store.supervisor_pid)
         elif panes.session_id(store, listing):
             store.supervisor_pid.unlink(missing_ok=True)
             panes.open_supervisor(store, listing, scripts.write_supervisor(store))

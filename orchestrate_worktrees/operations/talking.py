@@ -28,7 +28,7 @@ def send(store: Store, worker: Worker, text: str) -> str:
     seen = observe(store)
     record, pane, status = seen.records[worker.slug], seen.panes.get(worker.slug), seen.statuses[worker.slug]
     ran = record.definition or worker
-    if ran.harness and ran.mode == "headless":
+    if ran.is_headless_agent:
         return _follow_up(store, worker, text)
     if pane is None or pane.dead:
         raise OrchestrateError(
@@ -78,9 +78,7 @@ def _refuse_long_lines(tmux: Tmux, pane: Pane, text: str) -> None:
     """A terminal that collects whole lines for its program silently cuts a long one."""
     limit = 4095 if os.uname().sysname == "Linux" else 1023
     if any(len(line) > limit for line in text.encode().split(b"\n")):
-        device = os.open(
-            tmux.run(["display-message", "-p", "-t", pane.id, "#{pane_tty}"])[0], os.O_RDONLY | os.O_NOCTTY
-        )
+        device = os.open(tmux.value_of(pane.id, "pane_tty"), os.O_RDONLY | os.O_NOCTTY)
         try:
             if termios.tcgetattr(device)[3] & termios.ICANON:
                 raise OrchestrateError(

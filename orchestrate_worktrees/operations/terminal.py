@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from orchestrate_worktrees.core import text
 from orchestrate_worktrees.core.model import Worker
@@ -13,6 +14,12 @@ from orchestrate_worktrees.system import files, panes
 from orchestrate_worktrees.system.store import Store
 
 _CHUNK = 1 << 20
+
+
+class Attachment(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    takes_terminal: bool  # or else it only switches the client that we run under
 
 
 def log(store: Store, worker: Worker, follow: bool = False) -> Iterator[str]:
@@ -36,7 +43,7 @@ def log(store: Store, worker: Worker, follow: bool = False) -> Iterator[str]:
         time.sleep(0.05)
 
 
-def attach_command(store: Store, worker: Worker | None) -> list[str]:
+def attachment(store: Store, worker: Worker | None) -> Attachment:
     """The tmux command that shows the session, or a worker's pane, on this terminal."""
     tmux = panes.server(store)
     session = panes.session_id(store, tmux.panes())
@@ -50,5 +57,7 @@ def attach_command(store: Store, worker: Worker | None) -> list[str]:
         if (pane := seen.panes.get(worker.slug)) is None:
             raise OrchestrateError(f"{worker.slug} has no pane", seen.statuses[worker.slug].reason)
         focus = [["select-window", "-t", pane.id], ["select-pane", "-t", pane.id]]
-    inside = os.environ.get("TMUX", "").rsplit(",", 2)[0] == files.read(store.socket_file)
-    return tmux.argv(*focus, ["switch-client" if inside else "attach-session", "-t", session])
+    if os.environ.get("TMUX", "").rsplit(",", 2)[0] == files.read(store.socket_file):
+        return Attachment(tmux.argv(*focus, ["switch-client", "-t", session]), dict(os.environ), False)
+    env = {name: value for name, value in os.environ.items() if name != "TMUX"}  # another server's: tmux would refuse
+    return Attachment(tmux.argv(*focus, ["attach-session", "-t", session]), env, True)

@@ -10,7 +10,7 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.operations import snapshot
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.snapshot import Json
-from orchestrate_worktrees.system import files, panes, processes, programs
+from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.tmux import Pane
 
@@ -60,10 +60,9 @@ class Watcher:
 
 
 def pane_text(store: Store, pane: Pane) -> str | None:
-    """What a pane shows and lately showed, without colours. None if it has gone."""
-    capture = ["capture-pane", "-p", "-J", "-S", f"-{_HISTORY}", "-t", pane.id]
-    code, output, _ = programs.run(panes.server(store).argv(capture), timeout=3)
-    return None if code else _EPITAPH.sub("", output.rstrip()).rstrip()
+    """What a pane shows and lately showed. None if it has gone."""
+    shown = panes.server(store).capture(pane.id, _HISTORY, timeout=3)
+    return shown and _EPITAPH.sub("", shown).rstrip()
 
 
 def log_text(worker: Worker) -> str:

@@ -42,9 +42,9 @@ def is_running(pid: int, script: str) -> bool:
         return False
 
 
-def wake(pid: int | None) -> None:
+def wake(pid_file: files.AnyPath) -> None:
     with suppress(OSError):
-        if pid:
+        if pid := files.read_number(pid_file):
             os.kill(pid, WAKE)
 
 

@@ -87,6 +87,15 @@ class Tmux:
             time.sleep(0.15 if index else 0)  # keys that arrive together are read as a paste
             self.run(["send-keys", "-t", pane, key])
 
+    def value_of(self, pane: str, variable: str) -> str:
+        return "\n".join(self.run(["display-message", "-p", "-t", pane, f"#{{{variable}}}"]))
+
+    def capture(self, pane: str, history: int = 0, timeout: float | None = None) -> str | None:
+        """What a pane shows, after that many earlier lines, without colours. None if it has gone."""
+        command = ["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane]
+        code, output, _ = programs.run(self.argv(command), timeout=timeout)
+        return None if code else os.fsencode(output).decode(errors="replace").rstrip()  # UTF-8 in any locale
+
     def panes(self) -> list[Pane]:
         """Raises when the server cannot be asked, which is not the same as having no panes."""
         # Not through libtmux, which cannot time out and takes longer to import than a snapshot takes.

@@ -25,8 +25,8 @@ class Action(NamedTuple):
 
 def send(store: Store, seen: Observation, worker: Worker) -> Action:
     ran = seen.records[worker.slug].definition or worker
-    headless = ran.harness and ran.mode == "headless"
-    body = "It takes this as a follow-up turn." if headless else "This is typed into its pane, followed by Enter."
+    typed_in = "This is typed into its pane, followed by Enter."
+    body = "It takes this as a follow-up turn." if ran.is_headless_agent else typed_in
     return Action(
         f"Send to {worker.slug}",
         body,
@@ -106,16 +106,12 @@ def _merge(store: Store, seen: Observation, slugs: list[str], what: str) -> Acti
 
 
 def _land(store: Store, slugs: list[str]) -> str:
-    from orchestrate_worktrees.operations import merge as merging  # not needed for the first paint
+    from orchestrate_worktrees.cli import merge_text  # none of these is needed for the first paint
+    from orchestrate_worktrees.operations import merge as merging
     from orchestrate_worktrees.operations.stacking import IN_TARGET
 
     merged = merging.merge(store, slugs, merging.Options())
-    move, verdicts = merged.move, merged.verdicts.values()
-    said = [f"{merged.branch} is unchanged."]
-    if move:
-        checked = "verified" if merged.verified else "not verified: no verify applies"
-        said = [f"{move.branch} is now at {move.new[:10]} ({checked}).", f"To undo: {move.undo(merged.backups)}"]
-    said += [f"The uncommitted files that this work replaced are kept in {backup}" for backup in merged.backups]
+    verdicts, said = merged.verdicts.values(), merge_text.target_lines(merged)
     for outcome in IN_TARGET:
         if named := [verdict.worker for verdict in verdicts if verdict.outcome == outcome]:
             said.append(f"{outcome.capitalize()}: {listed(named)}.")
@@ -124,6 +120,6 @@ def _land(store: Store, slugs: list[str]) -> str:
     if left := [verdict for verdict in verdicts if verdict.outcome not in IN_TARGET]:
         why = [f"{v.worker} did not land: {v.reason}\n{text.last_lines(v.output or '', 4, 400)}".strip() for v in left]
         conflict = any(verdict.outcome == "conflict" for verdict in left)
-        hint = "`orchestrate merge --resolve` starts a worker to resolve each conflict"
-        raise OrchestrateError("\n".join([*why[:3], *said]), hint if conflict else "`orchestrate merge` says more")
+        hint = merge_text.RESOLVE_HINT if conflict else "`orchestrate merge` says more"
+        raise OrchestrateError("\n".join([*why[:3], *said]), hint)
     return "\n".join(said)

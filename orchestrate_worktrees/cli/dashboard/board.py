@@ -17,8 +17,8 @@ from orchestrate_worktrees.cli.dashboard.feeds import Feeds
 from orchestrate_worktrees.cli.dashboard.jobs import Job, complaint
 from orchestrate_worktrees.cli.dashboard.pages import TABS, Page, Subject, Tab
 from orchestrate_worktrees.cli.dashboard.widgets import Caption, PageView, WorkerList
-from orchestrate_worktrees.core import wording
 from orchestrate_worktrees.core.model import Worker
+from orchestrate_worktrees.core.text import clipped
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import terminal
 from orchestrate_worktrees.operations.surveying import Survey
@@ -212,21 +212,20 @@ class Board(Screen[None]):
         app = self.app
 
         def jump() -> str:
-            command = terminal.attach_command(self._store, worker)
-            if "attach-session" in command:
-                done = app.call_from_thread(self._lend_terminal, command)
+            argv, env, takes_terminal = terminal.attachment(self._store, worker)
+            if takes_terminal:
+                done = app.call_from_thread(self._lend_terminal, argv, env)
             else:
-                done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+                done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
             if done.returncode:
                 raise OrchestrateError(f"tmux could not show the pane: {os.fsdecode(done.stderr).strip()}")
             return ""
 
         self._start(f"Going to {worker.slug}", worker, jump)
 
-    def _lend_terminal(self, command: list[str]) -> "subprocess.CompletedProcess[bytes]":
-        env = {name: value for name, value in os.environ.items() if name != "TMUX"}  # another server's
+    def _lend_terminal(self, argv: list[str], env: dict[str, str]) -> "subprocess.CompletedProcess[bytes]":
         with self.app.suspend():
-            return subprocess.run(command, env=env, stderr=subprocess.PIPE)
+            return subprocess.run(argv, env=env, stderr=subprocess.PIPE)
 
     def _start(self, doing: str, worker: Worker, work: Callable[[], str], lasting: bool = False) -> None:
         def checked() -> str:
@@ -246,4 +245,4 @@ class Board(Screen[None]):
 
 def _tabs(subject: Subject) -> Text:
     tabs = ((f" {tab} ", "bold reverse" if tab == subject.tab else "") for tab in TABS)
-    return Text.assemble((wording.clipped(subject.slug, 30), "bold"), "  ", *tabs)
+    return Text.assemble((clipped(subject.slug, 30), "bold"), "  ", *tabs)

@@ -65,7 +65,7 @@ def hints(look: Look | None, slug: str | None) -> Text:
         return key_hints(("?", "help"), ("q", "quit"))
     state, pane, record = look.entries[slug]["state"], look.seen.panes.get(slug), look.seen.records[slug]
     worker, asks = record.definition or look.seen.run.by_slug[slug], request(look.seen, slug) is not None
-    ended, headless = record.phase == "ended", worker.harness and worker.mode == "headless"
+    ended, headless = record.phase == "ended", worker.is_headless_agent
     offered = {
         ("a", "approve"): asks,
         ("d", "deny"): asks,

@@ -11,8 +11,7 @@ from orchestrate_worktrees.cli import tables
 from orchestrate_worktrees.core import wording
 from orchestrate_worktrees.core.durations import format_duration
 from orchestrate_worktrees.core.names import counted, listed
-from orchestrate_worktrees.core.status_file import one_line
-from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.text import clipped, one_line, printable
 from orchestrate_worktrees.operations.snapshot import Json
 from orchestrate_worktrees.operations.surveying import Survey
 
@@ -133,7 +132,7 @@ def headline(snapshot: Json, width: int) -> Text:
     if used and session["budgetUsd"] is not None:
         used += f" of {wording.dollars(session['budgetUsd'])}"
     for worded in (_STATES, URGENCY, ()):
-        whole = Text.assemble((f" {wording.clipped(session['id'], 30)} ", "bold reverse"))
+        whole = Text.assemble((f" {clipped(session['id'], 30)} ", "bold reverse"))
         for state, (sign, style) in _STATES.items():
             if states[state]:
                 whole.append(f"  {sign} {states[state]}" + (f" {state}" if state in worded else ""), style)
@@ -146,16 +145,16 @@ def facts(entry: Json, survey: Survey) -> Text:
     """All that the row may have had no room for."""
     slug, runtime = entry["id"], entry["runtime"]
     reason, style = _reason(entry)
-    lines = [Text(wording.clipped(reason, 300), style if entry["state"] in URGENCY else "")]
+    lines = [Text(clipped(reason, 300), style if entry["state"] in URGENCY else "")]
     found = survey.conflicts.get(slug, [])
     if found:
         others = (next((s for s in each.workers if s != slug), f"the branch {each.target}") for each in found)
         paths = dict.fromkeys(path for each in found for path in each.files)
         lines.append(Text(plain(f"Conflicts with {listed(others, 3)} in {listed(paths, 3)}"), "magenta"))
     if events := runtime["policyEvents"]:
-        lines.append(Text(plain(wording.clipped(f"{counted(len(events), 'policy event')}: {events[-1]}", 150)), "red"))
+        lines.append(Text(plain(clipped(f"{counted(len(events), 'policy event')}: {events[-1]}", 150)), "red"))
     figures = (
-        entry["label"] != slug and plain(wording.clipped(entry["label"], 40)),
+        entry["label"] != slug and plain(clipped(entry["label"], 40)),
         runtime["harness"] or "shell",
         runtime["attempt"] > 1 and f"attempt {runtime['attempt']}",
         tables.elapsed(runtime, entry["state"]),

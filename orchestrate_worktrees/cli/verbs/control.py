@@ -23,7 +23,7 @@ def send(name: str, text: str, session: str | None) -> None:
       orchestrate send api - < notes.md
     """
     store = sessions.launched(session)
-    [worker] = sessions.choose(store.run(), [name])
+    worker = sessions.choose_one(store.run(), name)
     console.say(talking.send(store, worker, sys.stdin.read() if text == "-" else text))
 
 
@@ -56,7 +56,7 @@ def retry(name: str, message: str, session: str | None) -> None:
       orchestrate retry api -m "The fixture is in tests/data."
     """
     store = sessions.launched(session)
-    [worker] = sessions.choose(store.run(), [name])
+    worker = sessions.choose_one(store.run(), name)
     control.retry(store, worker, message)
     console.say(f"{worker.slug} runs again.")
 
@@ -89,6 +89,6 @@ def deny(name: str, session: str | None) -> None:
 
 def _answer(name: str, session: str | None, approved: bool) -> None:
     store = sessions.launched(session)
-    [worker] = sessions.choose(store.run(), [name])
+    worker = sessions.choose_one(store.run(), name)
     talking.answer(store, worker, approved)
     console.say(f"{'Approved' if approved else 'Denied'} {worker.slug}.")

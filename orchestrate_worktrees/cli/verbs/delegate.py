@@ -1,6 +1,5 @@
 """`delegate` and `mcp`."""
 
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def delegate(task: str, role: str | None, max_length: int, print_plan: bool, as_
       orchestrate delegate "Where do we parse dates, and which formats do we accept?"
     """
     from orchestrate_worktrees.cli import launching
-    from orchestrate_worktrees.cli.narration import narrator
+    from orchestrate_worktrees.cli.narration import terminal_narrator
     from orchestrate_worktrees.operations import delegate as operation
     from orchestrate_worktrees.operations.workflow import delegation_plan_for
 
@@ -51,7 +50,7 @@ def delegate(task: str, role: str | None, max_length: int, print_plan: bool, as_
         store = operation.start(request, console.warn)
         if store.name != request.store.name:
             console.say(f'This task is already running as "{store.name}"; waiting for that one.')
-        result = operation.collect(store, on_change=narrator() if sys.stderr.isatty() else lambda seen: None)
+        result = operation.collect(store, on_change=terminal_narrator())
     except KeyboardInterrupt:
         launching.say_detached(store)
         raise

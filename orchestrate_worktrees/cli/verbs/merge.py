@@ -4,7 +4,7 @@ import textwrap
 
 import click
 
-from orchestrate_worktrees.cli import console, options, tables
+from orchestrate_worktrees.cli import console, merge_text, options, tables
 from orchestrate_worktrees.operations import merge as merging
 from orchestrate_worktrees.operations import sessions
 from orchestrate_worktrees.operations.merge import Merged
@@ -38,7 +38,7 @@ def merge(
       orchestrate merge api --into integration --squash
     """
     store = sessions.launched(session)
-    slugs = [worker.slug for worker in sessions.choose(store.run(), names)] if names else []
+    slugs = sessions.named_slugs(store.run(), names)
     merged = merging.merge(store, slugs, merging.Options(into, squash, dry_run, resolve, launcher_command, console.say))
     move, verdicts = merged.move, list(merged.verdicts.values())
     if as_json:
@@ -53,7 +53,7 @@ def merge(
 
 
 def _describe(merged: Merged, dry_run: bool) -> None:
-    verdicts, move = merged.verdicts.values(), merged.move
+    verdicts = merged.verdicts.values()
     would = {"landed": "would land", "squashed": "would squash"} if dry_run else {}
     tables.show_table(
         ("WORKER", "OUTCOME", "DETAILS"), [(v.worker, would.get(v.outcome, v.outcome), v.reason) for v in verdicts]
@@ -61,12 +61,6 @@ def _describe(merged: Merged, dry_run: bool) -> None:
     for verdict in verdicts:
         if verdict.output:
             console.show(f"\nverify with {verdict.worker}:\n{textwrap.indent(verdict.output, '  ')}")
-    if move:
-        checked = "verified" if merged.verified else "not verified: no verify applies"
-        console.show(f"\n{move.branch} is now at {move.new[:10]} ({checked}).\nTo undo: {move.undo(merged.backups)}")
-    else:
-        console.show(f"\n{merged.branch} is unchanged." + (" This was a dry run." if dry_run else ""))
-    for backup in merged.backups:
-        console.show(f"The uncommitted files that this work replaced are kept in {backup}")
+    console.show("\n".join(["", *merge_text.target_lines(merged, dry_run)]))
     if any(verdict.outcome == "conflict" for verdict in verdicts):
-        console.tell("hint", "`orchestrate merge --resolve` starts a worker to resolve each conflict")
+        console.tell("hint", merge_text.RESOLVE_HINT)

@@ -16,7 +16,7 @@ def init(path: Path) -> None:
     Example:
       orchestrate init && $EDITOR plan.json
     """
-    from orchestrate_worktrees.operations.starter import write_plan
+    from orchestrate_worktrees.operations.first_plan import write_plan
 
     plan = write_plan(path)
     console.say(f"Wrote {path}:")

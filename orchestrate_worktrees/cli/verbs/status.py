@@ -38,9 +38,7 @@ def status(names: tuple[str, ...], session: str | None, as_json: bool) -> None:
       orchestrate status api -s plan.json --json
     """
     target = sessions.find(session)
-    taken = snapshot.take(
-        target, [worker.slug for worker in sessions.choose(target.store.run(), names)] if names else ()
-    )
+    taken = snapshot.take(target, sessions.named_slugs(target.store.run(), names))
     if as_json:
         console.show_json(taken)
     else:

@@ -1,6 +1,5 @@
 """`logs` and `attach`."""
 
-import os
 import subprocess
 import sys
 
@@ -25,7 +24,7 @@ def logs(name: str, follow: bool, session: str | None) -> None:
       orchestrate logs api -f
     """
     store = sessions.launched(session)
-    for text in terminal.log(store, sessions.choose(store.run(), [name])[0], follow):
+    for text in terminal.log(store, sessions.choose_one(store.run(), name), follow):
         print(text, end="", flush=True)
 
 
@@ -40,14 +39,12 @@ def attach(name: str | None, session: str | None) -> None:
       orchestrate attach api
     """
     store = sessions.launched(session)
-    go_to(store, sessions.choose(store.run(), [name])[0] if name else None)
+    go_to(store, sessions.choose_one(store.run(), name) if name else None)
 
 
 def go_to(store: Store, worker: Worker | None) -> None:
-    command, env = terminal.attach_command(store, worker), dict(os.environ)
-    if "attach-session" in command:
-        if not sys.stdin.isatty():
-            raise OrchestrateError("attaching needs a terminal", "use `orchestrate logs WORKER` to read a pane")
-        env.pop("TMUX", None)  # another server's, which would make tmux refuse
-    if subprocess.run(command, env=env).returncode:
+    argv, env, takes_terminal = terminal.attachment(store, worker)
+    if takes_terminal and not sys.stdin.isatty():
+        raise OrchestrateError("attaching needs a terminal", "use `orchestrate logs WORKER` to read a pane")
+    if subprocess.run(argv, env=env).returncode:
         raise OrchestrateError("tmux could not show the session")

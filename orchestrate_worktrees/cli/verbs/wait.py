@@ -1,12 +1,11 @@
 """`wait`."""
 
-import sys
 from collections.abc import Collection
 
 import click
 
 from orchestrate_worktrees.cli import console, options, tables
-from orchestrate_worktrees.cli.narration import narrator
+from orchestrate_worktrees.cli.narration import terminal_narrator
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.operations import sessions, snapshot
 from orchestrate_worktrees.operations import wait as operation
@@ -32,7 +31,7 @@ def wait(names: tuple[str, ...], any_one: bool, timeout: float | None, session: 
       orchestrate wait api ui --any --timeout 10m
     """
     store = sessions.launched(session)
-    slugs = [worker.slug for worker in sessions.choose(store.run(), names)] if names else []
+    slugs = sessions.named_slugs(store.run(), names)
     return wait_and_report(store, slugs, any_one, timeout, as_json)
 
 
@@ -43,9 +42,7 @@ def wait_and_report(
     timeout: float | None = None,
     as_json: bool = False,
 ) -> int:
-    waited = operation.wait(
-        store, slugs, any_one, timeout, on_change=narrator() if sys.stderr.isatty() else lambda seen: None
-    )
+    waited = operation.wait(store, slugs, any_one, timeout, on_change=terminal_narrator())
     taken = snapshot.of_observation(store, waited.seen, only={*slugs, *waited.workers} if slugs else ())
     if as_json:
         console.show_json(taken)
