@@ -1,6 +1,6 @@
 """What every harness is asked, and what it gives back: a command line, and a way to follow the run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -53,7 +53,7 @@ class Reader:
 
 
 class Terminal(Protocol):
-    def hooks(self) -> list[Json]:
+    def hooks(self) -> Iterable[Json]:
         """The hook payloads that have arrived since the last call."""
 
     def title(self) -> str: ...

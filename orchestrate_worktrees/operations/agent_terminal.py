@@ -1,6 +1,7 @@
 """What can be seen of an interactive agent from inside its pane."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 from orchestrate_worktrees.errors import OrchestrateError
@@ -15,8 +16,9 @@ class PaneTerminal:
         files.write(hook_log, "")
         self._hooks = Tail(hook_log)
 
-    def hooks(self) -> list[Json]:
-        return list(self._hooks.rows())
+    def hooks(self) -> Iterator[Json]:
+        # One at a time, so that those after one that cannot be understood are left for the next call.
+        return self._hooks.rows()
 
     def title(self) -> str:
         with suppress(OrchestrateError):
