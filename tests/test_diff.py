@@ -34,7 +34,7 @@ def test_diff_shows_work_whether_committed_staged_or_neither(box):
     assert "+changed" not in stat
 
     live = box.run("orchestration-status", "job", "--git").json["workers"][0]["outputs"]["diff"]
-    assert live == {key: alpha[key] for key in ("files", "added", "deleted")}
+    assert live == {key: alpha[key] for key in ("files", "added", "deleted", "uncommitted")}
     assert not box.workers()["alpha"]["outputs"].get("diff")
     box.orchestrate("diff", "nobody", code=2)
 

@@ -2,27 +2,32 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from orchestrate_worktrees.cli import console, options
 from orchestrate_worktrees.core import report_text, wording
 from orchestrate_worktrees.core.durations import format_duration
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.status_file import one_line
+from orchestrate_worktrees.core.text import one_line
 from orchestrate_worktrees.operations import control_plane as plane
 from orchestrate_worktrees.operations import report as reporting
 from orchestrate_worktrees.operations import sessions
 from orchestrate_worktrees.operations.changes import inspect
+from orchestrate_worktrees.operations.snapshot import Json
 from orchestrate_worktrees.system.store import Store
-
-Json = dict[str, Any]
 
 
 @options.verb
 @options.session
 @options.as_json
 def report(session: str | None, as_json: bool) -> None:
-    """Print the session's report, with a recommendation, and save it with its coordination files."""
+    """Print the session's report, with a recommendation.
+
+    It is also saved with the coordination files.
+
+    \b
+    Example:
+      orchestrate report --json
+    """
     show_report(sessions.launched(session), as_json)
 
 
@@ -42,7 +47,12 @@ def show_report(store: Store, as_json: bool) -> Json:
 @options.session
 @options.as_json
 def control_plane(session: str | None, as_json: bool) -> None:
-    """Print sessions, diffs, approvals and telemetry. Without -s, for all sessions."""
+    """Print sessions, diffs, approvals and telemetry. Without -s, for all sessions.
+
+    \b
+    Example:
+      orchestrate control-plane
+    """
     blocks = [
         plane.build(inspect(store)) for store in ([sessions.launched(session)] if session else sessions.all_here())
     ]
