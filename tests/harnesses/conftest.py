@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("rig")
+pytest.register_assert_rewrite("rig", "steps")
 
 import rig  # noqa: E402
 from scripted import Model  # noqa: E402

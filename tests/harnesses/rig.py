@@ -8,6 +8,7 @@ from support import contents, until, write
 
 INSTALLED = Path(__file__).resolve().parents[2] / ".cache" / "harnesses" / "bin"
 HARNESSES = ("claude", "codex", "gemini", "opencode")
+BRANCH = "orchestrator-job-a"
 HANDOFF = Answer("## Summary\n\nAll done.\n\n## Sources\n\n- README.md")
 # Without one, Gemini CLI first asks the model which model to use, and counts that too.
 MODELS = {"gemini": "gemini-2.5-pro"}
@@ -151,3 +152,11 @@ def waits_for(box, words, slug="a"):
         return entry["state"] == "waiting" and words in entry["runtime"]["reason"]
 
     until(is_waiting, lambda: f"{slug} does not wait for {words!r}: {runtime(box, slug)}\n{screen(box, slug)}")
+
+
+def change(settings, **values):
+    write(settings, json.dumps(json.loads(settings.read_text()) | values))
+
+
+def denials(box):
+    return "\n".join(runtime(box)["policyEvents"])

@@ -4,11 +4,9 @@ import json
 import os
 
 import pytest
-from rig import HANDOFF, agent, install, press, runtime, screen, waits_for
+from rig import BRANCH, HANDOFF, agent, install, press, runtime, screen, waits_for
 from scripted import Answer, Call, Error, Hold, Read, Run, Write
 from support import until, write
-
-BRANCH = "orchestrator-job-a"
 
 
 @pytest.fixture(autouse=True)

@@ -3,12 +3,11 @@
 import shutil
 
 import pytest
-from rig import HANDOFF, INSTALLED, agent, install, press, replies, runtime, saved, tokens, waits_for
+from rig import BRANCH, HANDOFF, INSTALLED, agent, install, press, replies, runtime, saved, tokens, waits_for
 from scripted import Answer, Error, Hold, Run, Write
 from support import until, write
 
 pytestmark = pytest.mark.parametrize("harness", ["claude", "codex"], indirect=True)
-BRANCH = "orchestrator-job-a"
 
 
 def test_usage_is_live_and_odd_output_is_tolerated(box, model, harness):

@@ -3,11 +3,9 @@
 import json
 
 import pytest
-from rig import HANDOFF, agent, install, runtime, waits_for
+from rig import BRANCH, HANDOFF, agent, install, runtime, waits_for
 from scripted import Answer, Call, Error, Read, Run, Write
 from support import write
-
-BRANCH = "orchestrator-job-a"
 
 
 @pytest.fixture(autouse=True)

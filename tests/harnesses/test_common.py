@@ -3,11 +3,10 @@
 import os
 
 import pytest
-from rig import HANDOFF, HARNESSES, agent, install, replies, runtime, saved, tokens, waits_for
+from rig import BRANCH, HANDOFF, HARNESSES, agent, install, replies, runtime, saved, tokens, waits_for
 from scripted import Answer, Call, Error, Hold, Read, Run, Write
 from support import contents
 
-BRANCH = "orchestrator-job-a"
 REPORTS_COST = ("claude", "opencode")
 
 # Each CLI's own further ways towards a write.

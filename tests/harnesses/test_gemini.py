@@ -3,25 +3,17 @@
 import json
 
 import pytest
-from rig import HANDOFF, agent, install, replies, runtime, tokens, waits_for
-from scripted import Answer, Call, Error, Hold, Run, Write
+import steps
+from rig import BRANCH, HANDOFF, agent, change, denials, install, replies, runtime, tokens, waits_for
+from scripted import Call, Hold, Run, Write
 from support import contents, until, write
 
-BRANCH = "orchestrator-job-a"
 ALLOW_ALL = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'
 
 
 @pytest.fixture
 def settings(box, model):
     return install(box, model, "gemini")
-
-
-def change(settings, **values):
-    write(settings, json.dumps(json.loads(settings.read_text()) | values))
-
-
-def denials(box):
-    return "\n".join(runtime(box)["policyEvents"])
 
 
 def test_read_only_holds_when_the_project_and_the_user_allow_everything(box, model, settings):
@@ -47,11 +39,9 @@ def test_read_only_holds_when_the_project_and_the_user_allow_everything(box, mod
 def test_edit_runs_only_the_plans_commands_and_writes_only_its_worktree(box, model, settings):
     rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "build all"\ndecision = "deny"\npriority = 10\n'
     write(settings.parent / "policies" / "mine.toml", rule)
-    box.tool("build", 'note built "$@"')
-    box.tool("check", 'note built "checked$MODE"')
+    steps.add_build_and_check(box)
     outside, folder = box.root / "outside.txt", box.coordination("a")
-    chained = ["build; note bad", "build && note bad", "build | note bad", "build $(note bad)", "build\nnote bad"]
-    refused = [*chained, f"build > {outside}", f"> {outside}", "builder", "build all"]
+    refused = steps.near_misses(outside)
     edit = {"file_path": "task.md", "old_string": "Worker Task", "new_string": "planted", "instruction": "Do it."}
     model.script(
         Call("enter_plan_mode"),
@@ -110,8 +100,7 @@ def test_without_a_login(box, settings):
     box.launch()
     assert "To log in" in box.reach("a", "failed")["runtime"]["reason"]
     waits_for(box, "to log in", "b")
-    assert "dialog" in box.orchestrate("send", "b", "hello", code=1).stderr
-    assert "attach" in box.orchestrate("approve", "b", code=1).stderr
+    steps.assert_only_a_person_can_answer(box, "b")
 
 
 def test_an_interactive_conversation(box, model, settings):
@@ -120,26 +109,13 @@ def test_an_interactive_conversation(box, model, settings):
     box.launch()
     waits_for(box, "note denied")
     assert tokens(box) == replies(1)
-    box.orchestrate("deny", "a")
-    waits_for(box, "without a handoff")
-    assert box.notes("denied") == [] and "note denied" in denials(box)
+    steps.deny_the_note(box)
 
-    model.script(hold := Hold())
-    text = "\n".join(f'  line {number}, with `code`, $HOME and "quotes"' for number in range(30)).strip()
-    box.orchestrate("send", "a", text)
-    hold.reached()
-    assert text in model.requests[-1]
-    box.reach("a", "running")
+    steps.send_long_text(box, model)
     box.tmux("send-keys", "-t", box.pane("a"), "Escape")
     waits_for(box, "without a handoff")
 
-    model.script(Error(401))
-    box.orchestrate("send", "a", "Again.")
-    waits_for(box, "To log in")
-
-    model.script(Answer("Which file?"))
-    box.orchestrate("send", "a", "Once more.")
-    waits_for(box, "without a handoff")
+    steps.meet_an_error_and_then_a_question(box, model)
     assert tokens(box) == replies(2)
 
     box.orchestrate("stop", "a")

@@ -3,25 +3,17 @@
 import json
 
 import pytest
-from rig import HANDOFF, agent, install, replies, runtime, screen, tokens, waits_for
+import steps
+from rig import BRANCH, HANDOFF, agent, change, denials, install, replies, runtime, screen, tokens, waits_for
 from scripted import Answer, Call, Error, Hold, Run, Write
 from support import contents, until, write
 
-BRANCH = "orchestrator-job-a"
 SUBAGENT = Call("task", {"subagent_type": "general", "description": "Help", "prompt": "Do it for me."})
 
 
 @pytest.fixture
 def settings(box, model):
     return install(box, model, "opencode")
-
-
-def change(settings, **values):
-    write(settings, json.dumps(json.loads(settings.read_text()) | values))
-
-
-def denials(box):
-    return "\n".join(runtime(box)["policyEvents"])
 
 
 def test_read_only_holds_when_the_project_and_the_user_allow_everything(box, model, settings):
@@ -45,11 +37,9 @@ def test_read_only_holds_when_the_project_and_the_user_allow_everything(box, mod
 
 def test_edit_runs_only_the_plans_commands_and_writes_only_its_worktree(box, model, settings):
     change(settings, permission={"edit": "ask", "bash": {"*": "ask", "build all": "deny", "note mine": "allow"}})
-    box.tool("build", 'note built "$@"')
-    box.tool("check", 'note built "checked$MODE"')
+    steps.add_build_and_check(box)
     outside, folder = box.root / "outside.txt", box.coordination("a")
-    chained = ["build; note bad", "build && note bad", "build | note bad", "build $(note bad)", "build\nnote bad"]
-    refused = [*chained, f"build > {outside}", f"> {outside}", "builder", "build all"]
+    refused = steps.near_misses(outside)
     model.script(
         *map(Run, refused),
         Write(folder / "planted.txt"),
@@ -120,8 +110,7 @@ def test_without_a_login(box, settings):
     box.launch()
     waits_for(box, "to log in", "b")
     assert "To log in" in box.reach("a", "failed")["runtime"]["reason"]
-    assert "dialog" in box.orchestrate("send", "b", "hello", code=1).stderr
-    assert "attach" in box.orchestrate("approve", "b", code=1).stderr
+    steps.assert_only_a_person_can_answer(box, "b")
 
 
 def test_an_interactive_conversation(box, model, settings):
@@ -129,29 +118,16 @@ def test_an_interactive_conversation(box, model, settings):
     box.plan(agent("opencode", mode="interactive"))
     box.launch()
     waits_for(box, "note denied")
-    box.orchestrate("deny", "a")
-    waits_for(box, "without a handoff")
-    assert box.notes("denied") == [] and "note denied" in denials(box)
+    steps.deny_the_note(box)
     assert tokens(box) == replies(1)
 
-    model.script(hold := Hold())
-    text = "\n".join(f'  line {number}, with `code`, $HOME and "quotes"' for number in range(30)).strip()
-    box.orchestrate("send", "a", text)
-    hold.reached()
-    assert text in model.requests[-1]
-    box.reach("a", "running")
+    steps.send_long_text(box, model)
     for hint in ("esc interrupt", "again to interrupt"):
         until(lambda hint=hint: hint in screen(box), lambda: screen(box))
         box.tmux("send-keys", "-t", box.pane("a"), "Escape")
     waits_for(box, "without a handoff")
 
-    model.script(Error(401))
-    box.orchestrate("send", "a", "Again.")
-    waits_for(box, "To log in")
-
-    model.script(Answer("Which file?"))
-    box.orchestrate("send", "a", "Once more.")
-    waits_for(box, "without a handoff")
+    steps.meet_an_error_and_then_a_question(box, model)
     assert tokens(box) == replies(2)
 
     box.orchestrate("stop", "a")
