@@ -349,10 +349,19 @@ def track(folder, harness, lines, mode="headless"):
         store = Store(Repository(Path(root), Path(root)), "job")
         worker = replace(WORKER, harness=harness, mode=mode, folder=f"{root}/job/a")
         places = dict.fromkeys(("repo_root", "worktree_root", "base", "target", "trace_id"), root) | {"created_at": 0}
-        store.save_run(Run(name="job", coordination_dir=f"{root}/job", workers=[worker], defaults=worker, **places))
+        store.save_run(
+            Run(
+                name="job",
+                coordination_dir=f"{root}/job",
+                workers=[worker],
+                defaults=worker,
+                **places,
+                kept_in=str(store.folder),
+            )
+        )
         homes = dict.fromkeys(("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), root)
         homes["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = f"{root}/settings.json"
-        _, reader = getattr(harnesses.load(harness), mode)(Request("Do a.", root, root, root, root, homes))
+        _, reader = getattr(harnesses.load(harness), mode)(Request("Do a.", root, root, root, homes))
         tracker = Tracker(store, worker, 1, lambda text: None)
         for line in lines:
             if mode == "headless":

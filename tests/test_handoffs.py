@@ -122,3 +122,28 @@ def test_a_hedged_or_quoted_ship_is_no_ship(box):
     )
     found = {slug: entry["outputs"]["verdict"] for slug, entry in box.workers().items()}
     assert found == {name: verdict for name, (_, verdict) in handoffs.items()}
+
+
+def test_blocked_is_found_however_it_is_dressed(box):
+    handoffs = {
+        "repeated": "## Summary\nok\n## Verdict\n**Verdict: BLOCKED**",
+        "fenced": "```markdown\n## Summary\n- ok\n## Verdict\nBLOCKED\n```",
+        "coloured": "\x1b[1m## Summary\x1b[0m\nok\n## Verdict\n\x1b[31mBLOCKED\x1b[0m",
+        "sentence": "## Summary\nok\n## Verdict\nThe change is BLOCKED on a key.",
+    }
+    box.complete(*(worker(name, "printf %s {task} > {handoff_file}", task=text) for name, text in handoffs.items()))
+    for slug, entry in box.workers().items():
+        assert (entry["outputs"]["summary"], entry["outputs"]["verdict"]) == (["ok"], "BLOCKED"), slug
+        assert "BLOCKED" in entry["runtime"]["reason"]
+
+
+def test_a_dependent_gets_unknown_sections_and_code_as_written(box):
+    code = "```py\ndef f():\n    return 1\n```"
+    text = (
+        f"## Summary\nok\n## Implementation Plan\n1. STEP ONE\n## Key Findings\n| a | b |\n|---|---|\n| 1 | 2 |\n{code}"
+    )
+    box.complete(worker("a", "printf %s {task} > {handoff_file}", task=text), worker("b", dependsOn=["a"]))
+    brief = (box.coordination("b") / "task.md").read_text()
+    assert "1. STEP ONE" in brief
+    assert code in brief
+    assert box.workers()["a"]["outputs"]["findings"][:2] == ["| a | b |", "| 1 | 2 |"]

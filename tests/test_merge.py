@@ -392,3 +392,34 @@ def test_a_merge_cut_short_in_the_checkout_is_put_right(box, how):
     merge(box)
     assert box.git("status", "--porcelain") == "?? mine"
     assert (box.repo / "draft").read_text() == "seed\nend\n"
+
+
+def test_blocked_work_lands_only_by_name(box):
+    box.complete(worker("a", "touch half; echo 'Verdict: BLOCKED' > {handoff_file}"))
+    assert "BLOCKED" in box.orchestrate("merge", code=1).stdout
+    assert not (box.repo / "half").exists()
+    box.orchestrate("merge", "a")
+    assert (box.repo / "half").exists()
+
+
+def test_the_plans_verify_gets_the_workers_setup_and_names(box):
+    setup = "mkdir -p ignored; touch ignored/built"
+    verify = "note checked {worker_slug}; test -e ignored/built && test -e {worker_slug} && test -s {task_file}"
+    box.complete(adds("a", setup=setup), adds("b", setup=setup), verify=verify)
+    box.orchestrate("merge", "--verify", "false", code=1)
+    box.orchestrate("merge")
+    assert box.notes("checked")[2:] == ["a", "b"]
+
+
+def test_a_failed_resolver_goes_once_another_has_succeeded(box):
+    box.complete(*(worker(name, f"echo {name} > README.md") for name in "ab"))
+    box.orchestrate("merge", "--resolve", "--launcher-command", "echo tried > notes", code=1)
+    box.orchestrate("merge", "--resolve", "--launcher-command", "echo both > README.md")
+    assert box.states() == dict.fromkeys(("a", "b", "resolve-b-2"), "completed")
+    assert box.refs("refs/orchestrate/saved")[0].endswith("/resolve-b")
+
+
+def test_a_new_env_file_is_named_as_left_out(box):
+    box.complete(worker("a", "touch .env.example code"))
+    assert ".env.example" in box.orchestrate("merge").stdout
+    assert not (box.repo / ".env.example").exists()

@@ -84,3 +84,9 @@ def test_a_merge_while_a_worker_runs_is_not_held_against_it(box):
     box.release("gate")
     box.orchestrate("wait")
     assert events(box)["slow"] == ""
+
+
+def test_owns_may_hold_alternatives(box):
+    box.complete(worker("a", "touch src/x.js src/x.ts src/x.py", owns=["src/*.{js,ts}"]))
+    [event] = box.workers()["a"]["runtime"]["policyEvents"]
+    assert event.endswith(": src/x.py")

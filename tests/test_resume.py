@@ -248,3 +248,24 @@ def test_the_locks_of_a_killed_git_block_neither_retry_nor_clean(box):
     box.orchestrate("wait", "a")
     box.orchestrate("clean")
     assert box.branches() == ["main"]
+
+
+def test_retry_does_not_run_a_definition_that_the_plan_has_since_fixed(box):
+    box.plan(worker("a", "note ran old; false"))
+    box.launch("--wait", code=1)
+    box.plan(worker("a", "note ran new"))
+    assert "--execute" in box.orchestrate("retry", "a", code=1).stderr
+    box.launch()
+    box.orchestrate("retry", "a")
+    box.orchestrate("wait")
+    assert box.notes("ran") == ["old", "new"]
+
+
+def test_a_moved_repository_is_refused_rather_than_misread(box):
+    box.plan(worker("a", "echo x > x; false"))
+    box.launch("--wait", code=1)
+    moved = box.repo.parent.rename(box.root / "moved")
+    for verb in ("diff", "clean"):
+        assert "moved" in box.orchestrate(verb, cwd=moved / "repo", code=1).stderr.splitlines()[0]
+    moved.rename(box.repo.parent)
+    assert "x (+1 -0)" in box.orchestrate("diff", "--stat").stdout

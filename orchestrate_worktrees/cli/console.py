@@ -15,6 +15,7 @@ _COLOURS = {"error": 31, "warning": 33, "hint": 36}
 
 
 def say(message: str) -> None:
+    sys.stdout.flush()  # so that the two streams keep their order where they meet
     print(printable(message), file=sys.stderr)
 
 
@@ -31,6 +32,7 @@ def as_json(value: Any) -> str:
 
 
 def tell(label: str, message: str) -> None:
+    sys.stdout.flush()
     coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
     prefix = f"\x1b[1;{_COLOURS[label]}m{label}:\x1b[0m" if coloured else f"{label}:"
     print(prefix, printable(message), file=sys.stderr)

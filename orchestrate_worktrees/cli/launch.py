@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.core.names import listed
 
 if TYPE_CHECKING:
     from orchestrate_worktrees.operations.prepare import Request
@@ -51,7 +52,8 @@ def orchestrate_worktrees(plan: Path, execute: bool, write_only: bool, wait: boo
     if write_only:
         from orchestrate_worktrees.operations import launch
 
-        launch.write_only(prepared)
+        if kept := launch.write_only(prepared):
+            console.warn(f"already launched, so their files are left as they are: {listed(kept)}")
         console.show(f"Wrote orchestration files to {prepared.run.coordination_dir}")
     else:
         from orchestrate_worktrees.operations.preview import preview

@@ -78,7 +78,8 @@ def show_workers(snapshot: dict[str, Any]) -> None:
 def details(worker: dict[str, Any]) -> str:
     reason: str = worker["runtime"]["reason"]
     if worker["state"] == "completed" and (summary := worker["outputs"]["summary"]):
-        return str(summary[0][:200])
+        verdict = worker["outputs"]["verdict"]
+        return f"{f'{verdict}: ' if verdict else ''}{summary[0][:200]}"
     if worker["health"] == "stale":
         return f"{reason} Silent for {format_duration(time.time() - moment(worker['runtime']['lastActivityAt']))}."
     return reason

@@ -21,6 +21,7 @@ _PASSED_ON = {
     "unconfirmed": "Could Not Confirm",
     "openQuestions": "Open Questions",
     "recommendations": "Recommendations",
+    "other": "Other Sections",
 }
 _ALWAYS_SHOWN = ("summary", "findings", "filesChanged", "openQuestions", "recommendations")
 _SECTIONS_WANTED = """\
@@ -124,14 +125,15 @@ Work only in your worktree. The repo root is the user's own checkout, and other 
 
 
 def passed_on(earlier: Predecessor, to: str) -> str:
-    sections = earlier.handoff.sections | {"filesChanged": earlier.files}
+    sections = earlier.handoff.markdown | {"filesChanged": "\n".join(f"- {one_line(path)}" for path in earlier.files)}
     parts = [f"## HANDOFF: {earlier.worker.slug} -> {to}"]
     for name, title in _PASSED_ON.items():
         if sections[name] or name in _ALWAYS_SHOWN:
-            body = "\n".join(f"- {one_line(item)}" for item in sections[name] or ["None."])
-            if len(body) > MAX_SECTION_LENGTH:
-                body = f"{body[:MAX_SECTION_LENGTH]}… (cut; see the full handoff)"
-            parts.append(f"### {title}\n{body}")
+            body = sections[name][:MAX_SECTION_LENGTH] or "- None."
+            if len(re.findall(r"^\s*```", body, re.MULTILINE)) % 2:
+                body += "\n```"  # or the rest of the brief would read as its code
+            cut = "\n… (cut; see the full handoff)" if len(sections[name]) > MAX_SECTION_LENGTH else ""
+            parts.append(f"### {title}\n{body}{cut}")
     if earlier.handoff.verdict:
         parts.append(f"### Verdict\n{earlier.handoff.verdict}")
     return "\n\n".join([*parts, f"The full handoff: `{earlier.worker.handoff_file}`"])

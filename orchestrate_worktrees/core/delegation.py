@@ -68,7 +68,7 @@ class Result:
 
     def _render(self, lists: list[list[str]]) -> str:
         lines = [] if self.ok else [f"The worker did not complete ({self.state}): {clipped(self.reason, 300)}"]
-        lines += [f"Its log: {self.log_file}"] if self.log_file and not self.ok else []
+        lines += [f"Its log: {self.log_file}"] if self.log_file and not (self.ok and self.conclusion) else []
         lines += [f"Verdict: {self.verdict}"] if self.verdict else []
         for title, items in zip(("Conclusion", "Sources", "Could not confirm", "Files changed"), lists, strict=True):
             lines += [f"{title}:", *(f"- {one_line(item)}" for item in items)] if items else [f"{title}: none"]

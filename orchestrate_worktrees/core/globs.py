@@ -15,6 +15,14 @@ def matches(path: str, globs: Iterable[str]) -> bool:
     return any(_matches(tuple(path.split("/")), _parts(glob)) for glob in globs)
 
 
+def alternatives(glob: str) -> list[str]:
+    """`*.{js,ts}` is `*.js` and `*.ts`."""
+    found = [""]
+    for index, piece in enumerate(re.split(r"\{([^{}]*,[^{}]*)\}", glob, maxsplit=4)):
+        found = [start + option for start in found for option in (piece.split(",") if index % 2 else [piece])][:1000]
+    return found
+
+
 def _parts(glob: str) -> Parts:
     return tuple(part for part in glob.split("/") if part not in ("", "."))
 

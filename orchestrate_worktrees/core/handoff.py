@@ -3,16 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from orchestrate_worktrees.core.text import clipped
+from orchestrate_worktrees.core.text import clipped, from_terminal
 
 MAX_ITEMS = 200
 MAX_ITEM_LENGTH = 4000
 
 _TITLES = {
-    "summary": ("summary", "context", "conclusion", "conclusions"),
-    "findings": ("findings",),
+    "summary": ("summary", "context", "conclusion", "conclusions", "summary of changes", "executive summary"),
+    "findings": ("findings", "key findings"),
     "filesChanged": ("files changed", "files modified", "changed files", "modified files"),
-    "validation": ("validation", "tests verification", "tests", "verification"),
+    "validation": ("validation", "tests verification", "tests", "verification", "test results"),
     "remainingRisks": ("remaining risks", "follow ups", "followups", "follow up", "risks"),
     "openQuestions": ("open questions",),
     "recommendations": ("recommendations",),
@@ -26,6 +26,8 @@ _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]*([^#].*)")
 _NUMBER = re.compile(r"(?:\*\*|__)?\d+[.)]\s")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(.*)")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_WRAPPED = re.compile(r"(`{3,})(?:markdown|md|(?=\s*#))[ \t]*\r?\n(.*)\1", re.DOTALL)
+_TABLE_RULE = re.compile(r"\s*\|[-:| ]*")
 _RULE = re.compile(r"\s*(?:[-=*_]\s*){3,}")
 _VERDICT = re.compile(r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)")
 _HEDGED = re.compile(r"NEEDS.WORK|BLOCKED|^\W*(?i:ship\W*\?|ship\W+(it )?(once|after|only|if|when|unless|not)\b)")
@@ -43,21 +45,26 @@ class _Section:
 class Handoff:
     sections: dict[str, list[str]]
     verdict: str | None = None
+    other: list[str] = field(default_factory=list)  # what stands under headings that we do not know
+    markdown: dict[str, str] = field(default_factory=dict)  # each section as it was written, and "other"
 
 
 def parse(text: str) -> Handoff:
     """Every section is present, as a list of its bullets or paragraphs."""
-    found: dict[str, list[str]] = {name: [] for name in _TITLES}
     parts = _split("" if "\0" in text else text)
-    for part in parts:
-        if part.name:
-            found[part.name] += _items(part.lines)
-    if not found["summary"]:
-        found["summary"] = _items(parts[0].lines)
-    del found["verdict"]
-    verdict = _overall([part for part in parts if part.name == "verdict"])
+    lines: dict[str, list[str]] = {name: [] for name in (*_TITLES, "other")}
+    for part in parts[1:]:
+        lines[part.name or "other"] += [*part.lines, ""]
+    if not _items(lines["summary"]):
+        lines["summary"] = parts[0].lines
+    del lines["verdict"]
+    found = {name: _items(each)[:MAX_ITEMS] for name, each in lines.items()}
     # "Pending" is what the reference's template holds.
-    return Handoff({name: [] if items == ["Pending"] else items[:MAX_ITEMS] for name, items in found.items()}, verdict)
+    found = {name: [] if items == ["Pending"] else items for name, items in found.items()}
+    markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
+    verdict = _overall([part for part in parts if part.name == "verdict" and _items(part.lines)])
+    other = found.pop("other")
+    return Handoff(found, verdict, other, markdown)
 
 
 def has_sections(text: str) -> bool:
@@ -68,7 +75,9 @@ def has_sections(text: str) -> bool:
 def _split(text: str) -> list[_Section]:
     """The first section is the text before any known heading."""
     sections = [_Section(None, 0)]
-    fence = None
+    fence, text = None, from_terminal(text) if "\x1b" in text else text
+    if wrapped := _WRAPPED.fullmatch(text.strip()):
+        text = wrapped[2]
     for line in text.splitlines():
         current = sections[-1]
         if marker := _FENCE.match(line):
@@ -79,11 +88,11 @@ def _split(text: str) -> list[_Section]:
             sections.append(opened)
         elif (heading := _HASHES.match(line)) and line.lstrip().lstrip("#")[:1].isspace():
             if len(sections) > 1 and len(heading[1]) <= current.level:
-                sections.append(_Section(None, len(heading[1])))
+                sections.append(_Section(None, len(heading[1]), [f"{heading[2]}:", ""]))
             elif not _words(heading[2]).startswith("handoff"):
                 current.lines += ["", heading[2], ""]
         elif current.level == _LABEL_LEVEL and re.fullmatch(r"\*\*[^*.]+\*\*:?\s*", line) and any(current.lines):
-            sections.append(_Section(None, _LABEL_LEVEL))
+            sections.append(_Section(None, _LABEL_LEVEL, [line, ""]))
         else:
             current.lines.append(line)
     return sections
@@ -127,8 +136,10 @@ def _items(lines: list[str]) -> list[str]:
             items.append([])
         elif fenced:
             items.append([line])
-        elif not line.strip() or _RULE.fullmatch(line):
+        elif not line.strip() or _RULE.fullmatch(line) or _TABLE_RULE.fullmatch(line):
             items.append([])
+        elif line.lstrip().startswith("|"):
+            items += [[line], []]
         elif bullet := _BULLET.match(line):
             items.append([bullet[1]])
         else:
@@ -150,7 +161,8 @@ def _overall(parts: list[_Section]) -> str | None:
 
 
 def _verdict(items: list[str]) -> str | None:
-    match = _VERDICT.match(_words(items[0])) if items else None
-    if match is None or (match[1] == "ship" and _HEDGED.search(items[0])):
-        return None
-    return match[1].upper()
+    if match := _VERDICT.match(_words(items[0])):
+        return None if match[1] == "ship" and _HEDGED.search(items[0]) else match[1].upper()
+    # Only SHIP must come first: to miss one of the others would let bad work go on.
+    named = re.findall(r"(?<![Nn]ot )\b(BLOCKED|NEEDS WORK|SHIP)\b", items[0])
+    return named[0] if len(set(named)) == 1 and named[0] != "SHIP" else None

@@ -1,7 +1,8 @@
 """Questions about repository-relative paths."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 
 def parents(path: str) -> Iterator[str]:
@@ -25,3 +26,15 @@ def is_env_file(path: str) -> bool:
 def as_pattern(path: str) -> str:
     """A git wildcard pattern that matches just this path."""
     return re.sub(r"[\r\n]", "?", re.sub(r"([][*?\\ ])", r"\\\1", path))
+
+
+def overlapping(touched: Sequence[set[str]]) -> Iterator[tuple[int, int]]:
+    """The positions of each two sets that touch one path. A file also collides with a folder of its name."""
+    touching = defaultdict(list)
+    for position, own in enumerate(touched):
+        for path in own:
+            touching[path].append(position)
+    for position, own in enumerate(touched):
+        paths = own.union(*map(parents, own))
+        for other in {other for path in paths for other in touching.get(path, ())} - {position}:
+            yield min(position, other), max(position, other)

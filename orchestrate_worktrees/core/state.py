@@ -73,7 +73,7 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
             return Outcome("failed", f"{subject} was killed before its exit could be recorded.", terminated=True)
         return Outcome("interrupted", "Its pane or the machine went away while it ran.")
     if record.definition and (limit := deadline(record)) and now >= limit:
-        return Outcome("failed", f"It timed out after {record.definition.timeout:g} seconds.")
+        return Outcome("failed", f"It timed out after {record.definition.timeout:g} s.")
     return None
 
 

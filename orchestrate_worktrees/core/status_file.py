@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import State
-from orchestrate_worktrees.core.text import one_line as one_line
+from orchestrate_worktrees.core.text import one_line
 
 _DECLARATIONS: dict[str, State] = {
     "completed": "completed",

@@ -15,7 +15,6 @@ HOOK_LOG = "ORCHESTRATE_HOOK_LOG"  # names the file that `Terminal.hooks` reads
 class Request:
     prompt: str
     worktree: str
-    repo_root: str
     readable: str  # the coordination folder, which holds the diffs and handoffs that a brief points to
     folder: str  # private to this launch: the place for settings files
     env: Mapping[str, str]

@@ -66,7 +66,6 @@ def _request(store: Store, worker: Worker, record: Record, conversation: str | N
     return Request(
         prompt=brief.follow_up(record.note) if follows_up else _whole_brief(worker),
         worktree=worker.worktree,
-        repo_root=run.repo_root,
         readable=run.coordination_dir,
         folder=store.launch_folder(worker.slug, record.launch),
         env=os.environ,

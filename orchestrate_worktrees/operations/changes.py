@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.core.paths import overlapping
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining, policy
@@ -33,6 +32,7 @@ class Work:
     files: list[dict[str, Any]] = field(default_factory=list)
     uncommitted: int = 0  # how many of those files differ from its branch
     edited_since_result: bool = False
+    worktree_gone: bool = False  # so only its commits could be read
     error: str | None = None
 
     @cached_property
@@ -78,9 +78,10 @@ def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
         if not commit or not record.start:
             return Work(worker, record)
         start = combining.own_base(git, store.run(), record, commit)
+        gone = record.ready and not space.exists
         edited = bool(record.result and git.changes(record.result, commit))
         uncommitted = git.changes(space.tip or commit, commit)
-        return Work(worker, record, start, commit, count_lines(git, start, commit), len(uncommitted), edited)
+        return Work(worker, record, start, commit, count_lines(git, start, commit), len(uncommitted), edited, gone)
     except OrchestrateError as error:
         # A running worker can change a file in the very moment that git reads it.
         return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
@@ -106,7 +107,7 @@ def count_lines(git: Git, old: str, new: str) -> list[dict[str, Any]]:
 
 def conflicts(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[Conflict]:
     works = [work for work in works if work.files and not work.worker.resolves]
-    tip = run.target and git.resolve(f"refs/heads/{run.target}")
+    tip = run.target and git.tip(run.target)
     found: list[Conflict] = []
     if tip and tip != run.base:
         target = combining.stand_in(git, tip, combining.squashed_into(git, run, tip, store.records(run).values()))
@@ -121,14 +122,14 @@ def conflicts(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[C
         return Conflict([one.worker.slug, other.worker.slug], _own(git, run, other, _own(git, run, one, files)))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        pairs = [(one, other) for one, other in combinations(works, 2) if _overlap(one.paths, other.paths)]
+        pairs = [(works[one], works[other]) for one, other in sorted(set(overlapping([work.paths for work in works])))]
         return [conflict for conflict in (*pool.map(collide, pairs), *found) if conflict.files]
 
 
 def _with_target(run: Run, works: Sequence[Work], target: str, git: Git) -> Iterator[Conflict]:
     moved = set(git.changed_paths(run.base, target))
     for work in works:
-        if _overlap(work.paths, moved):
+        if any(overlapping([work.paths, moved])):
             files = combining.merge(git, target, work.commit, combining.seed_entries(git, work.record)).conflicts
             yield Conflict([work.worker.slug], _own(git, run, work, files), run.target)
 
@@ -137,13 +138,6 @@ def _own(git: Git, run: Run, work: Work, files: list[str]) -> list[str]:
     """Leave out the conflicts that are its predecessors'."""
     inherited = set(git.changed_paths(run.base, work.start)) - work.paths if files else set()
     return [path for path in files if path not in inherited]
-
-
-def _overlap(one: set[str], other: set[str]) -> bool:
-    """A file also collides with a folder of its name."""
-    return not one.isdisjoint(other) or any(
-        parent in files for paths, files in ((one, other), (other, one)) for path in paths for parent in parents(path)
-    )
 
 
 def add_to_snapshot(store: Store, snapshot: dict[str, Any]) -> list[Work]:

@@ -1,10 +1,12 @@
 """Run a plan's verify command on a combined result, in a worktree made for the purpose."""
 
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from orchestrate_worktrees.core import placeholders, text
 from orchestrate_worktrees.core.model import Run, Worker
@@ -14,12 +16,25 @@ from orchestrate_worktrees.operations.work import publish, repository_git
 from orchestrate_worktrees.system import environment, files, ports, processes, scripts, seeds, worktrees
 from orchestrate_worktrees.system.store import Store
 
+_ABOUT_A_WORKER = re.compile(r"(\{|ORCHESTRATE_)(worker_|task|handoff_file|status_file)", re.IGNORECASE)
 
-def checks_for(run: Run, landing: Sequence[Worker]) -> list[Worker]:
+
+def checks_for(run: Run, landing: Sequence[Worker], instead: str | None = None) -> list[Worker]:
     """The plan's own verify; failing that, those of the workers that no other verified one builds on."""
-    if run.defaults.verify:
-        seeded = (path for worker in (run.defaults, *landing) for path in worker.seed_paths)
-        return [replace(run.defaults, seed_paths=list(dict.fromkeys(seeded)))]
+    verify = run.defaults.verify if instead is None else instead
+    if instead is not None and not instead.strip():
+        return []
+    if verify:
+        everyone = (run.defaults, *landing)
+        setups = [f"(\n{setup}\n)" for setup in dict.fromkeys(worker.setup for worker in everyone) if setup]
+        shared: dict[str, Any] = {
+            "verify": verify,
+            "setup": run.defaults.setup if len(setups) == 1 and run.defaults.setup else " && ".join(setups),
+            "seed_paths": list(dict.fromkeys(path for worker in everyone for path in worker.seed_paths)),
+        }
+        # A command such as `pytest tests/{worker_slug}` means nothing without a worker.
+        subjects = landing if _ABOUT_A_WORKER.search(verify) else [run.defaults]
+        return [replace(subject, **shared) for subject in subjects]
     built_on = set[str]().union(*(run.ancestors[worker.slug] for worker in landing if worker.verify))
     return [worker for worker in landing if worker.verify and worker.slug not in built_on]
 
@@ -29,12 +44,12 @@ def failure(store: Store, run: Run, checks: Sequence[Worker], commit: str) -> st
     if checks:
         publish(store, commit)
     for check in checks:
-        check = replace(check, worktree=run.defaults.worktree, folder=run.defaults.folder)
+        check = replace(check, worktree=run.defaults.worktree)
         port = ports.reserve(store.repository)
         try:
             _check_out(store, run, check, commit)
             if not all(_passes(store, run, check, command, port) for command in (check.setup, check.verify) if command):
-                return text.last_lines(text.from_terminal(files.tail(check.log_file)))
+                return text.last_lines(text.from_terminal(files.tail(run.defaults.log_file)))
         finally:
             tidy(store, run)
             ports.release(store.repository, port)
@@ -59,8 +74,8 @@ def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
     worktrees.register(store.repository, git, path, "--detach", commit)
     worktrees.populate(store.repository, git.at(path), commit)
     seeds.plant(store, run, check.seed_paths, path, git.changed_paths(run.base, commit))
-    coordination.make_folder(store, run, check)
-    files.write(check.log_file, "")
+    coordination.make_folder(store, run, run.defaults)
+    files.write(run.defaults.log_file, "")
 
 
 def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> bool:
@@ -69,7 +84,7 @@ def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> b
     files.write(script, placeholders.render(command, values) + "\n")
     env = environment.of_caller() | variables(run, check, values)
     env |= {environment.LAUNCH_MARK: run.defaults.trace_id, "PWD": check.worktree}
-    with open(check.log_file, "ab", buffering=0) as log:
+    with open(run.defaults.log_file, "ab", buffering=0) as log:
         process = subprocess.Popen(
             [*scripts.shell(), script],
             cwd=check.worktree,

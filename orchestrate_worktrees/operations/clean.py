@@ -15,6 +15,7 @@ from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import checking, control, moving, saving
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
+from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace, repository_git
 from orchestrate_worktrees.system import copying, files, panes, ports, spares, worktrees
 from orchestrate_worktrees.system.store import Store
@@ -119,6 +120,6 @@ def _retire_coordination(store: Store, run: Run, archive: Path, saved: set[str])
     if store.events.exists():
         copying.copy_into(store.folder, archive, store.events.name)
     copying.remove(folder)
-    if folder.parent == Path(run.repo_root, ".orchestration"):
+    if folder.parent == Path(run.repo_root, DEFAULT_COORDINATION_ROOT):
         with suppress(OSError):
             folder.parent.rmdir()

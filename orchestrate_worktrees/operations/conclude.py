@@ -38,6 +38,8 @@ def conclude(
         record = _next_attempt(worker, record, outcome)
     else:
         verdict = handoff.parse(files.read(worker.handoff_file)).verdict if outcome.state == "completed" else None
+        if verdict in ("BLOCKED", "NEEDS WORK"):
+            outcome = replace(outcome, reason=f"It finished with the verdict {verdict}.")
         record = replace(record.ended(outcome, ended_at or time.time()), verdict=verdict)
     store.save_record(worker.slug, record)
     store.log_event(outcome.state, worker, outcome.reason)

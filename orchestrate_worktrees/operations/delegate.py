@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrate_worktrees.core import wording
+from orchestrate_worktrees.core import handoff, wording
 from orchestrate_worktrees.core.delegation import Result
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.recommendation import undone_seeds
@@ -88,7 +88,7 @@ def _saved_result(store: Store) -> Result | None:
 
 
 def _result_file(store: Store) -> Path:
-    return store.repository.home / "saved" / store.name / "result.json"
+    return store.repository.saved / store.name / "result.json"
 
 
 def _result(store: Store, ended: bool) -> Result:
@@ -108,12 +108,13 @@ def _result(store: Store, ended: bool) -> Result:
             untouched = not space.scan.repositories and all(path in space.private for path in space.scan.withheld)
     undone = undone_seeds("The worker", record, work.paths)
     risks = [f"Risk: {item}" for item in said["remainingRisks"]]
+    other = handoff.parse(files.read(worker.handoff_file)).other
     result = Result(
         session=store.name,
         state=entry["state"],
         reason=entry["runtime"]["reason"],
         verdict=entry["outputs"]["verdict"],
-        conclusion=undone + said["summary"] + said["findings"] + said["recommendations"] + risks,
+        conclusion=undone + said["summary"] + said["findings"] + said["recommendations"] + other + risks,
         sources=said["sources"],
         unconfirmed=said["unconfirmed"] + said["openQuestions"] + entry["runtime"]["policyEvents"],
         files_changed=[file["path"] for file in work.files],
@@ -128,10 +129,10 @@ def _result(store: Store, ended: bool) -> Result:
     if ended and untouched and result.state in ("completed", "failed"):
         with suppress(OrchestrateError):  # it stays, if anything in it cannot be saved
             saved = clean.clean(store, seen.run.workers)
-            handoff, log = (
+            handoff_file, log_file = (
                 path.replace(worker.folder, saved[0].folder) if saved else ""
                 for path in (result.handoff_file, result.log_file)
             )
-            result = replace(result, branch=None, handoff_file=handoff, log_file=log)
+            result = replace(result, branch=None, handoff_file=handoff_file, log_file=log_file)
             save_json(_result_file(store), result)
     return result

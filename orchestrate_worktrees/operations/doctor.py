@@ -84,14 +84,16 @@ def _leftovers(repository: Repository) -> list[Check]:
         if pane.session_tag == Store(repository, pane.session_name).tag and pane.session_tag not in launched
     }:
         checks.append(
-            Check("leftover", "note", f"the tmux session {name} outlived its session", f"tmux kill-session -t ={name}")
+            Check(
+                "leftover", "note", f"the tmux session {name} outlived its session", f"tmux kill-session -t '={name}'"
+            )
         )
-    if saves := list(repository.home.glob("saved/*/*/")):
+    if saves := list(repository.saved.glob("*/*/")):
         checks.append(
             Check(
                 "saved work",
                 "note",
-                f"{len(saves)} saved in {repository.home / 'saved'}",
+                f"{len(saves)} saved in {repository.saved}",
                 "list it with `orchestrate restore`",
             )
         )

@@ -41,12 +41,14 @@ class Launched:
     unstartable: list[str] = field(default_factory=list)
 
 
-def write_only(prepared: Prepared) -> None:
+def write_only(prepared: Prepared) -> list[str]:
+    """Return the workers that have had their turn, and so keep their files."""
     store, run = prepared.store, prepared.run
     stored = store.stored_run()
     if problem := coordination.foreign(store, run, stored):
         raise OrchestrateError(*problem)
     _write_briefs(store, run)
+    return [worker.slug for worker in run.workers if store.record(worker.slug) != Record()]
 
 
 def _write_briefs(store: Store, run: Run) -> None:
@@ -125,7 +127,7 @@ def _requeue(store: Store, run: Run, reopened: bool) -> None:
             state = record.outcome.state
             # A shutdown sends TERM to the workers before it ends tmux.
             shut_down = reopened and record.outcome.terminated
-            never_ran = state == "failed" and record.stage in ("prepare", "commit")
+            never_ran = state == "failed" and record.stage in ("prepare", "commit") and not worker.resolves
             if state in ("interrupted", "stopped") or shut_down or never_ran:
                 store.save_record(worker.slug, record.requeued("resume", _resume_note(record)))
 

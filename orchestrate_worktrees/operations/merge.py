@@ -25,6 +25,7 @@ class Options:
     dry_run: bool = False
     resolve: bool = False
     launcher_command: str | None = None  # for the workers that resolve
+    verify: str | None = None  # in place of the plan's; "" for none
     progress: Callable[[str], None] = lambda message: None
 
 
@@ -79,6 +80,8 @@ def _branch(store: Store, into: str | None) -> str:
         raise UsageError(f'"{branch}" is not a valid branch name')
     if not into and not repository_git(store).tip(branch):
         raise OrchestrateError(f"the branch {branch}, which the session started from, is gone", "name one with --into")
+    if into and not repository_git(store).tip(into) and repository_git(store).resolve(into):
+        raise UsageError(f"{into} is not a local branch", "name one, or a new name to create one")
     if any(worker.branch == branch for worker in run.workers):
         raise UsageError(f"{branch} is a worker's branch", "land on a branch of your own")
     return branch
@@ -102,7 +105,7 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
             return target.plan_move(git, merged.branch, old, built.head, seeds.original(store, seeded))
 
         def check(landing: Sequence[Worker], commit: str) -> str | None:
-            if checks := checking.checks_for(run, landing):
+            if checks := checking.checks_for(run, landing, options.verify):
                 options.progress(f"Verifying {merged.branch} with {listed(worker.slug for worker in landing)}…")
             merged.verified = bool(checks)
             return checking.failure(store, run, checks, commit)
@@ -122,8 +125,12 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
                 options.squash,
                 lambda landing, commit: output if len(landing) == whole else check(landing, commit),
             )
-            if not built.landed and checking.failure(store, run, checking.checks_for(run, together), onto):
-                options.progress(f"verify also fails on {merged.branch} as it is, without any of this work.")
+            if not built.landed and checking.failure(
+                store, run, checking.checks_for(run, together, options.verify), onto
+            ):
+                options.progress(
+                    f"verify also fails on {merged.branch} without any of this work; --verify replaces it."
+                )
         if built.landed and not options.dry_run:
             _land(store, built, plan_move(built), merged)
     for slug, verdict in built.verdicts.items():
@@ -136,7 +143,10 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
     seen = observe(store)
     run = seen.run
     # A worker that was cleaned away lands only when it is named, or another builds on it.
-    slugs = slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result]
+    named, slugs = (
+        slugs,
+        slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result],
+    )
     wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
     results = {}
     for worker in run.in_order:
@@ -149,7 +159,8 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
             resolvers = (other for other in reversed(run.workers) if commit and other.resolves[1:] == [commit])
             resolution = next(((other, result) for other in resolvers if (result := results.get(other.slug))), None)
             state = seen.statuses[worker.slug].state
-            candidates.append(Candidate(worker, store.record(worker.slug), commit, state, resolution))
+            blocked = seen.records[worker.slug].verdict == "BLOCKED" and worker.slug not in named
+            candidates.append(Candidate(worker, store.record(worker.slug), commit, state, blocked, resolution))
     return candidates
 
 
@@ -179,3 +190,4 @@ def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:
     merged.backups += [backup] if backup.exists() else []
     for worker in built.landed:
         store.log_event("landed", worker, f"{move.branch} at {move.new}")
+    resolving.retire_failed(store, {landing.result for landing in built.landings.values()})

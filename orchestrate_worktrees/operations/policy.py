@@ -3,6 +3,7 @@
 from orchestrate_worktrees.core import globs
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
@@ -36,6 +37,10 @@ def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space
     if outcome.state == "completed" and (space.scan.repositories or (space.path / ".gitmodules").exists()):
         inner = nested.unsaved_work(space.path, store.repository.root, space.scan.repositories)
         found += [UNCOMMITTABLE + finding for finding in inner]
+    if outcome.state == "completed" and (own := [p for p in space.scan.withheld if not is_under(p, space.private)]):
+        found.append(
+            f"{UNCOMMITTABLE}{listed(own)}, as we commit no new .env* file; commit it yourself if it is no secret"
+        )
     return list(dict.fromkeys(found))
 
 

@@ -1,6 +1,7 @@
 """Check a plan against the repository and the machine. Nothing is created here."""
 
 import os
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
@@ -22,7 +23,7 @@ from orchestrate_worktrees.plan.resolve import UNCOMMITTED, new_trace_id, resolv
 from orchestrate_worktrees.plan.schema import Plan
 from orchestrate_worktrees.plan.seed_paths import through_link
 from orchestrate_worktrees.plan.validation import validate
-from orchestrate_worktrees.system import environment, panes, programs, scanning, seeds, worktrees
+from orchestrate_worktrees.system import environment, files, panes, programs, scanning, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import discover
 from orchestrate_worktrees.system.store import Store
@@ -165,7 +166,8 @@ def _continue(asked: Request, stored: Run, planned: Run, warnings: list[str]) ->
             if (ran := records[worker.slug].definition) and (changed := _differences(ran, worker)):
                 warnings.append(
                     f"{worker.slug} has already started, and its definition has changed since ({listed(changed)}). "
-                    f"The change applies when it next starts, as with `orchestrate retry {worker.slug}`"
+                    f"The change applies when it next starts, as with `orchestrate retry {worker.slug}`; "
+                    "for a new job, clean the session first or choose another sessionName"
                 )
         workers.append(worker)
     dropped = [
@@ -187,6 +189,25 @@ def _continue(asked: Request, stored: Run, planned: Run, warnings: list[str]) ->
 def _differences(old: Worker, new: Worker) -> list[str]:
     names = (field.name for field in fields(Worker) if field.compare)
     return [name.replace("_", " ") for name in names if getattr(old, name) != getattr(new, name)]
+
+
+def refuse_outdated(store: Store, worker: Worker) -> None:
+    """Whoever fixes a worker in the plan and retries it does not mean to run the old one again."""
+    run = store.run()
+    if not run.plan_file or (files.modified_at(run.plan_file) or 0) <= (
+        files.modified_at(store.folder / "run.json") or 0
+    ):
+        return
+    try:
+        asked = request({**read_plan(Path(run.plan_file)), "repoRoot": run.repo_root}, Path(run.plan_file))
+        planned = prepare(asked, resume=True).run.by_slug.get(worker.slug) if asked.store.name == store.name else None
+    except OrchestrateError:
+        return
+    if planned and (changed := _differences(worker, planned)):
+        raise OrchestrateError(
+            f"the plan has changed {worker.slug} ({listed(changed)}), and the session does not know yet",
+            f"run `orchestrate-worktrees {shlex.quote(run.plan_file)} --execute --resume`, and then retry",
+        )
 
 
 def check_machine(prepared: Prepared) -> None:

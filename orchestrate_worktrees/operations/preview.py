@@ -40,7 +40,7 @@ def _harness_command(run: Run, worker: Worker) -> str:
     from orchestrate_worktrees import harnesses
     from orchestrate_worktrees.harnesses.common import Request
 
-    places = (worker.worktree, run.repo_root, run.coordination_dir, "<private folder>")
+    places = (worker.worktree, run.coordination_dir, "<private folder>")
     request = Request(f"<{worker.task_file}>", *places, {}, worker.permissions, worker.model, worker.harness_args)
     harness = harnesses.load(worker.harness or "")
     if worker.mode == "interactive":

@@ -1,12 +1,14 @@
 """Have a worker resolve a conflict between a result and the target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrate_worktrees.core import brief, placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import suffixes
-from orchestrate_worktrees.operations import combining, supervisor
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import clean, combining, supervisor
 from orchestrate_worktrees.operations.briefing import as_predecessor
 from orchestrate_worktrees.operations.stacking import Candidate
 from orchestrate_worktrees.operations.wait import wait
@@ -27,7 +29,9 @@ def resolve(
         resolver = next((w for w in run.workers if w.resolves == sides and store.record(w.slug).phase != "ended"), None)
         if resolver is None:
             resolver = replace(
-                _new_worker(run, stuck.worker, command), resolves=sides, task=_task(store, run, stuck, tip, conflicts)
+                _new_worker(store, run, stuck.worker, command),
+                resolves=sides,
+                task=_task(store, run, stuck, tip, conflicts),
             )
             placeholders.render(resolver.command or "", placeholders.values_for(run, resolver))
             run = replace(run, workers=[*run.workers, resolver])
@@ -39,10 +43,22 @@ def resolve(
     progress(f"{resolver.slug}: {status.state}. {status.reason}")
 
 
-def _new_worker(run: Run, stuck: Worker, command: str | None) -> Worker:
+def retire_failed(store: Store, landed: Collection[str]) -> None:
+    """Once a result has landed, a worker that failed to resolve it would only keep the session from completing."""
+    for worker in store.run().workers:
+        record = store.record(worker.slug)
+        if worker.resolves and worker.resolves[1] in landed and record.phase == "ended" and not record.completed:
+            with suppress(OrchestrateError):  # it stays if its work cannot be saved
+                clean.clean(store, [worker])
+                with files.locked(store.session_lock):
+                    run = store.run()
+                    store.save_run(replace(run, workers=[other for other in run.workers if other.slug != worker.slug]))
+
+
+def _new_worker(store: Store, run: Run, stuck: Worker, command: str | None) -> Worker:
     names = (f"resolve-{stuck.slug}{suffix}" for suffix in suffixes())
     model = run.defaults if run.defaults.command or (run.defaults.harness and not stuck.harness) else stuck
-    worker = derived_worker(run, model, next(name for name in names if name not in run.by_slug))
+    worker = derived_worker(run, model, next(name for name in names if not store.worker_folder(name).exists()))
     if command:
         worker = replace(worker, command=command, harness=None)
     return replace(worker, seed_paths=stuck.seed_paths, role=None, reviews=False, role_prompt=None, tools=None)

@@ -21,7 +21,7 @@ class Restored:
 
 def saved_in(repository: Repository, session: str | None) -> list[Saved]:
     """Newest first."""
-    manifests = repository.home.glob(f"saved/{session or '*'}/*/*/{MANIFEST}")
+    manifests = repository.saved.glob(f"{session or '*'}/*/*/{MANIFEST}")
     found = (Saved(**load_json(path) | {"folder": str(path.parent)}) for path in manifests)
     return sorted(found, key=lambda saved: saved.saved_at, reverse=True)
 

@@ -12,6 +12,7 @@ from orchestrate_worktrees.core.paths import is_env_file, is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations.landed import is_landed
+from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace, publish, repository_git
 from orchestrate_worktrees.system import copying, nested, seeds, worktrees
 from orchestrate_worktrees.system.store import Store, save_json
@@ -34,7 +35,7 @@ class Saved:
 
 
 def new_archive(store: Store) -> Path:
-    folder = store.repository.home / "saved" / store.name
+    folder = store.repository.saved / store.name
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     taken = len(list(folder.glob(f"{stamp}*")))
     return folder / (f"{stamp}-{taken + 1}" if taken else stamp)
@@ -49,7 +50,9 @@ def obstacles(
     for path, branch in checkouts.items():
         if branch == worker.branch and path != space.path:
             yield Problem(f"the branch {branch} is checked out in {path}", "switch that checkout to another branch")
-    for other in Store.all_in(store.repository) if space.exists and (space.path / ".orchestration").exists() else ():
+    for other in (
+        Store.all_in(store.repository) if space.exists and (space.path / DEFAULT_COORDINATION_ROOT).exists() else ()
+    ):
         if other.run().repo_root == worker.worktree:
             yield Problem(
                 f'the session "{other.name}" was launched from {space.path}',

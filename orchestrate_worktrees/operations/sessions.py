@@ -51,6 +51,10 @@ def _require(store: Store) -> Store:
     if store.stored_run() is None:
         names = [other.name for other in Store.all_in(store.repository)]
         hint = suggestion(store.name, names) if names else "launch one with `orchestrate-worktrees PLAN --execute`"
+        if (store.repository.root / DEFAULT_COORDINATION_ROOT / store.name).is_dir():
+            hint = "its files come from --write-only or from the reference, and only `status` reads those"
+        elif not names:
+            raise UsageError(f'this repository has no sessions, so none named "{store.name}"', hint)
         raise UsageError(f'this repository has no launched session named "{store.name}"', hint)
     return store
 

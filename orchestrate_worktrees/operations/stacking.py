@@ -28,6 +28,7 @@ class Candidate:
     record: Record
     commit: str | None  # None when it has not completed
     state: str = "completed"
+    blocked: bool = False  # it said so, and the user has not asked for it by name
     resolution: tuple[Worker, str] | None = None  # a worker that resolved its conflict, and that one's result
 
 
@@ -94,6 +95,8 @@ def _step(
     own_changes = git.changed_paths(candidate.record.start or run.base, commit)
     if own_changes and git.is_ancestor(commit, ours):
         return Verdict(slug, "already landed", "the target has its work"), None
+    if candidate.blocked and own_changes:
+        return Verdict(slug, "left out", f"it reported BLOCKED; `orchestrate merge {slug}` lands it all the same"), None
     if missing := [other for other in worker.depends_on if built.verdicts[other].outcome not in IN_TARGET]:
         return Verdict(slug, "left out", f"it depends on {listed(missing)}, which did not land"), None
     if commit == candidate.record.start or (not own_changes and git.is_ancestor(commit, ours)):

@@ -2,12 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from orchestrate_worktrees.core.paths import parents
+from orchestrate_worktrees.core.paths import overlapping
 from orchestrate_worktrees.operations import changes, combining
 from orchestrate_worktrees.operations.changes import Conflict, Work
 from orchestrate_worktrees.operations.observe import Observation
@@ -145,22 +144,12 @@ class Surveyor:
         slugs = [work.worker.slug for work in works]
         wanted = [(slug, "") for slug in slugs if self._tip]
         # Neighbours first, so that each worker soon shows a conflict even when thousands of pairs overlap.
-        overlaps = sorted(set(_overlapping(works)), key=lambda positions: positions[1] - positions[0])
+        overlaps = sorted(
+            set(overlapping([work.paths for work in works])), key=lambda positions: positions[1] - positions[0]
+        )
         wanted += [(slugs[one], slugs[other]) for one, other in overlaps]
         # Until a pair has been compared again, its last answer stands.
         self._checked = {pair: self._checked[pair] for pair in wanted if pair in self._checked}
         current = {pair for pair, comparison in self._checked.items() if comparison.commits == self._commits(pair)}
         self._unchecked = [pair for pair in reversed(wanted) if pair not in current]
         self._changed = False
-
-
-def _overlapping(works: list[Work]) -> Iterable[tuple[int, int]]:
-    """The positions of each two that touch one path. A file also collides with a folder of its name."""
-    touching = defaultdict(list)
-    for position, work in enumerate(works):
-        for path in work.paths:
-            touching[path].append(position)
-    for position, work in enumerate(works):
-        paths = work.paths.union(*map(parents, work.paths))
-        for other in {other for path in paths for other in touching.get(path, ())} - {position}:
-            yield min(position, other), max(position, other)

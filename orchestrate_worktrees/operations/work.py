@@ -106,7 +106,7 @@ class Workspace:
 
     @cached_property
     def tip(self) -> str | None:
-        return self._main.resolve(f"refs/heads/{self._worker.branch}") if self._record.claimed else None
+        return self._main.tip(self._worker.branch) if self._record.claimed else None
 
     def commit(self, tree: str | None = None) -> str:
         """A commit of the work, on top of all that the worker committed. No ref moves."""

@@ -49,9 +49,9 @@ def _with_harness(worker: Worker, given: WorkerPlan, place: str, findings: Findi
     if worker.harness is None:
         if not any(map(findings.has_error, ("launcherCommand", "harness", f"{place}.harness"))):
             findings.error(
-                f"{place}.launcherCommand",
-                f"the worker has no launcherCommand, and none of {listed(AGENTS)} is installed",
-                f"give it a launcherCommand, or install an agent: {AGENTS['claude'].install}",
+                "launcherCommand",
+                f"{place} has none, and no agent CLI is installed ({listed(AGENTS)})",
+                f"install one (`{AGENTS['claude'].install}`), or give a launcherCommand or --launcher-command",
             )
         return worker
     agent = AGENTS[worker.harness]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from orchestrate_worktrees.core import placeholders
+from orchestrate_worktrees.core import globs, placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import slugify, suggestion
 from orchestrate_worktrees.errors import UsageError
@@ -65,7 +65,7 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
             timeout=given.timeout or plan.timeout,
             retries=defaults.retries if given.retries is None else given.retries,
             depends_on=_dependencies(given, slugs, place, findings),
-            owns=given.owns,
+            owns=[glob for written in given.owns for glob in globs.alternatives(written)],
             requires_approval=given.requires_approval,
         )
         role = None

@@ -12,6 +12,13 @@ from orchestrate_worktrees.plan.schema import MAX_WORKERS, Plan, WorkerPlan
 
 # Harmless labels, wherever they stand.
 _LABELS = ("name", "description", "task", "$schema")
+# What other tools call our keys.
+_SYNONYMS = {
+    **dict.fromkeys(("after", "dependencies", "needs", "requires"), "dependsOn"),
+    **dict.fromkeys(("command", "run"), "launcherCommand"),
+    "prompt": "task",
+    "agent": "harness",
+}
 
 
 def _keys(model: type[BaseModel]) -> dict[str, str]:
@@ -64,7 +71,8 @@ def _known_keys(given: Mapping[str, Any], prefix: str, known: Mapping[str, str],
             if guess not in map(camel_case, given):
                 kept[guess] = value
         else:
-            findings.warn(place, "unknown key, ignored")
+            ours = _SYNONYMS.get(key)
+            findings.warn(place, "unknown key, ignored" + (f'; did you mean "{ours}"?' if ours else ""))
     return {key: value for key, value in kept.items() if value is not None}
 
 

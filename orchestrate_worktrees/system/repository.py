@@ -35,6 +35,10 @@ class Repository:
         """Where we keep our records, out of reach of `git clean`."""
         return self.common / "orchestrate"
 
+    @property
+    def saved(self) -> Path:
+        return self.home / "saved"
+
     def lock(self, name: str) -> Path:
         """Locks outlive sessions: one that was deleted while held would be held twice."""
         return self.home / "locks" / name

@@ -89,12 +89,15 @@ class Store:
 
     def stored_run(self) -> Run | None:
         run = self._load(f"{self.folder}/run.json", _run)
-        if (
-            run
-            and run.kept_in != str(self.folder)
-            and os.path.exists(run.kept_in)
-            and not self.folder.samefile(run.kept_in)
-        ):
+        if run is None or run.kept_in == str(self.folder):
+            return run
+        if not os.path.exists(run.kept_in):
+            raise OrchestrateError(
+                f'this repository has moved since the session "{self.name}" was launched in {run.repo_root}',
+                f"move it back; or run `git worktree repair` on the session's worktrees and delete {self.folder}, "
+                "which forgets the session and leaves its branches and worktrees to you",
+            )
+        if not self.folder.samefile(run.kept_in):
             raise OrchestrateError(
                 f'the session "{self.name}" belongs to {run.repo_root}, of which this repository is a copy',
                 f"manage it there; to use its name here, delete {self.folder}",

@@ -98,6 +98,9 @@ def conflicts(names: tuple[str, ...], session: str | None, as_json: bool) -> int
 
 
 def _refuse_unread(works: Sequence[Work]) -> None:
+    for work in works:
+        if work.worktree_gone:
+            console.warn(f"{work.worker.worktree} is gone, so only the commits of {work.worker.slug} count")
     OrchestrateError.raise_any(
         [Problem(f"could not read {work.worker.slug}: {work.error}") for work in works if work.error]
     )

@@ -55,8 +55,11 @@ def retry(name: str, message: str, session: str | None) -> None:
     Example:
       orchestrate retry api -m "The fixture is in tests/data."
     """
+    from orchestrate_worktrees.operations import prepare  # the other verbs need no pydantic
+
     store = sessions.launched(session)
     worker = sessions.choose_one(store.run(), name)
+    prepare.refuse_outdated(store, worker)
     control.retry(store, worker, message)
     console.say(f"{worker.slug} runs again.")
 

@@ -43,3 +43,5 @@ def status(names: tuple[str, ...], session: str | None, as_json: bool) -> None:
         console.show_json(taken)
     else:
         tables.show_workers(taken)
+        if not taken["workers"]:
+            console.say("No such session has been launched; `orchestrate-worktrees PLAN --execute` launches one.")
