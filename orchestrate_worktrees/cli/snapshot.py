@@ -1,5 +1,6 @@
 """`orchestration-status`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -30,7 +31,8 @@ def orchestration_status(target: str | None, output: Path | None, with_git: bool
             output.write_text(text + "\n")
         else:
             files.write(output.resolve(), text + "\n")
-    print(text)
+    print(text, flush=True)
+    os._exit(0)  # this is polled, holds nothing open, and need not wait for Python to take itself apart
 
 
 def main() -> None:

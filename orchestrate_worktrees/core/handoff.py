@@ -58,7 +58,7 @@ def parse(text: str) -> Handoff:
     if not _items(lines["summary"]):
         lines["summary"] = parts[0].lines
     del lines["verdict"]
-    found = {name: _items(each)[:MAX_ITEMS] for name, each in lines.items()}
+    found = {name: _items(each)[:MAX_ITEMS] if each else [] for name, each in lines.items()}
     # "Pending" is what the reference's template holds.
     found = {name: [] if items == ["Pending"] else items for name, items in found.items()}
     markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
@@ -99,6 +99,8 @@ def _split(text: str) -> list[_Section]:
 
 
 def _known_heading(line: str, current: _Section) -> _Section | None:
+    if not line or (line.startswith("- ") and "verdict" not in line.lower()):
+        return None  # most lines, and status reads every handoff
     hashes = _HASHES.match(line)
     title, _, rest = (hashes[2] if hashes else line).partition(":")
     name = _section_named(title) if len(title) < 80 else None
