@@ -1,6 +1,7 @@
 """Put our own copies of the agent CLIs in a sandbox, set up to talk to the scripted model and nothing else."""
 
 import json
+import re
 from pathlib import Path
 
 from scripted import CACHED, INPUT, OUTPUT, Answer
@@ -140,8 +141,16 @@ def press(box, key, slug="a"):
 
 
 def saved(box, text):
-    """Wait until the CLI has this text on disk, which is a moment after it was sent."""
-    until(lambda: any(text.encode() in data for data in contents(box.home).values() if isinstance(data, bytes)))
+    """Wait until the CLI has this text on disk, which is a moment after it was sent, and we know where."""
+
+    def in_transcript():
+        stored = (data for data in contents(box.home).values() if isinstance(data, bytes))
+        # Claude Code notes the start of a call at once, and the conversation itself later.
+        return any(text.encode() in re.sub(rb'\{"type":"call-started".*', b"", data) for data in stored)
+
+    until(in_transcript)
+    report = box.repo / ".git/orchestrate/sessions/job/workers/a/report.json"
+    until(lambda: json.loads(report.read_text())["data"]["conversation"])
 
 
 def waits_for(box, words, slug="a"):
