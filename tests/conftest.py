@@ -2,10 +2,15 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("support")
 
 from support import Sandbox  # noqa: E402
+
+# Hypothesis also draws literals from the modules that are loaded, which would make its seeded examples depend on
+# the tests that ran before.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture

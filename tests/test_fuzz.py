@@ -103,6 +103,7 @@ def printed(box, shell, command, value):
 @seeded(120)
 @given(st.lists(st.sampled_from(PRELUDES), max_size=3), st.sampled_from(COMMANDS), st.sampled_from(WORDS), SHELL_TEXT)
 @example([], COMMANDS[3], "{task_sh}", "`")
+@example([], COMMANDS[0], WORDS[4], "<( >(echo x)")
 def test_a_placeholder_reaches_the_shell_as_literal_text(box, shell, preludes, command, word, value):
     assert printed(box, shell, "\n".join([*preludes, command.replace("@", word)]), value) == value
 
@@ -176,6 +177,7 @@ MARKDOWN = made_of(
     *"\n\n\n\r\0#*_`:-> ", "## ", "**", "```", "~~~", "1. ", "- ", "Verdict", "SHIP", *TITLES.values(), size=30
 )
 ITEM = made_of(*"#*_:-. a", *TITLES.values(), size=5).map(lambda text: f"Did {' '.join(text.split())} it")
+ITEM = ITEM.filter(lambda item: "\x1b" not in item)  # terminal escapes are dropped on purpose
 
 
 @seeded(150)

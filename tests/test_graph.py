@@ -201,3 +201,13 @@ def test_a_seed_that_a_predecessor_removed_or_reverted_stays_so(box):
         seedPaths=["draft", "README.md"],
     )
     assert box.notes("saw") == ["readme final"]
+
+
+def test_a_worker_does_not_wait_for_the_retry_of_an_earlier_predecessor(box):
+    last = worker("c", dependsOn=["b"], requiresApproval=True)
+    box.plan(worker("a", "[ -e once ] && hold again; touch once"), worker("b", dependsOn=["a"]), last)
+    box.launch("--wait", code=3)
+    box.orchestrate("retry", "a")
+    box.held("again")
+    box.orchestrate("approve", "c")
+    box.reach("c", "completed")

@@ -151,7 +151,8 @@ def _literal_in(kind: str, text: str) -> str:
         case "double":
             return _escape(text, '\\`$"')
         case "parameter":
-            return '"' + _escape(text, '\\`$"') + '"'
+            # bash would take "<(" for a process substitution even here, so an empty expansion parts the two.
+            return '"' + re.sub(r"(?<=[<>])\(", "${0+}(", _escape(text, '\\`$"')) + '"'
         case "ansi":
             return _escape(text, "\\'")
         case "heredoc":

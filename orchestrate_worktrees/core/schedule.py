@@ -33,12 +33,9 @@ def decide(
     for slug in (slug for slug, status in statuses.items() if status.sent_back):
         if active.isdisjoint([slug, *(later.slug for later in run.dependents(slug))]):
             actions[slug] = "revise"
-    # A worker that is being acted on may be about to lose its place as completed.
-    ready = [
-        w.slug
-        for w in run.workers
-        if statuses[w.slug].can_start and active.isdisjoint([w.slug, *run.ancestors[w.slug]])
-    ]
+    # An earlier worker that is being acted on may be about to lose its place as completed.
+    held = {slug for slug in run.by_slug if slug in busy or not run.ancestors[slug].isdisjoint(busy)}
+    ready = [slug for slug in run.by_slug if statuses[slug].can_start and slug not in held]
     free = (run.max_parallel or len(run.workers)) - len(active)
     actions.update(dict.fromkeys(ready[: max(free, 0)], "start"))
     return actions
