@@ -7,6 +7,7 @@ Each edit appends a token that occurs nowhere else, so a search tells whether th
 from support import worker, write
 
 TOKEN = "edit-[a-z][0-9]+-[0-9]+-[0-9]+"
+NAMES = "abcdefg"
 CONTEXT = ("notes.txt", "from-setup.txt", "from-verify.txt")  # no merge may land these
 
 _WORK = """
@@ -37,8 +38,8 @@ def furnish(box):
     box.tool("work", _WORK)
     box.tool("prepare", "echo built >from-setup.txt")
     box.tool("check", "echo checked >from-verify.txt && note journal verified ${ID:-merge} $$")
-    box.commit({f"src/{name}.txt": f"{name}\n" for name in "abcde"})
-    for name in ("README.md", "notes.txt", "staged.txt", "ignored/cache.txt", *(f"draft-{n}.txt" for n in "abcde")):
+    box.commit({f"src/{name}.txt": f"{name}\n" for name in NAMES})
+    for name in ("README.md", "notes.txt", "staged.txt", "ignored/cache.txt", *(f"draft-{n}.txt" for n in NAMES)):
         write(box.repo / name, f"the user's {name}\n")
     box.git("add", "staged.txt")
 
@@ -48,16 +49,17 @@ def scripted(name, number, steps, **keys):
 
 
 def random_plan(rng, number):
-    names = "abcde"[: rng.randint(2, 5)]
+    names, coupling = NAMES[: rng.randint(2, len(NAMES))], rng.choice([0.05, 0.3, 0.3])
+    earlier = ([other for other in names[:index] if rng.random() < coupling] for index in range(len(names)))
     plan = {
-        "workers": [_random_worker(rng, name, number, names[:index]) for index, name in enumerate(names)],
+        "workers": [_random_worker(rng, name, number, needs) for name, needs in zip(names, earlier, strict=True)],
         "maxParallel": rng.choice([None, None, 1, 2, 3]),
         "seedPaths": [path for path in ("README.md", "notes.txt") if rng.random() < 0.5],
     }
     return plan | {key: command for key, command in (("setup", "prepare"), ("verify", "check")) if rng.random() < 0.35}
 
 
-def _random_worker(rng, name, number, earlier):
+def _random_worker(rng, name, number, needs):
     seeds = [path for path in (f"draft-{name}.txt", "ignored/cache.txt") if rng.random() < 0.4]
     files = [f"new-{name}.txt", f"src/{name}.txt", *seeds]
     steps = [rng.choice(files) for _ in range(rng.randint(1, 3))]
@@ -70,5 +72,5 @@ def _random_worker(rng, name, number, earlier):
         [rng.choice(files), *steps, files[0]],
         seedPaths=seeds,
         retries=rng.choice([0, 0, 1, 2]),
-        dependsOn=[other for other in earlier if rng.random() < 0.3],
+        dependsOn=needs,
     )

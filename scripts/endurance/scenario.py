@@ -51,6 +51,8 @@ class Scenario:
             self.run(rng.randint(0, 2))
         if rng.random() < 0.75:
             ids = self.complete()
+            if rng.random() < 0.6:
+                self.add_bystander()
             if rng.random() < 0.8:
                 self.merge(ids, rng.randint(1, 4), *(["--squash"] if rng.random() < 0.3 else []))
         self.clean(rng.randint(1, 3))
@@ -65,6 +67,11 @@ class Scenario:
     def _strike(self, phase, git_calls):
         rng = self._rng(phase)
         kinds = rng.sample(list(faults.KINDS), len(faults.KINDS))
+        if phase == "clean" and kinds[0] in ("supervisor", "pane"):
+            # These are gone once it has stopped the workers, which is the first thing that it does.
+            self.world.await_git_calls(1)
+            time.sleep(rng.uniform(0, 0.1))
+            return faults.strike(self.world, phase, kinds, rng)
         self.world.await_git_calls(rng.randint(min(git_calls, 1), git_calls))
         if phase != "running" and rng.random() < MID_WRITE:
             with self.world.frozen_in_a_git_write() as frozen:
@@ -148,9 +155,20 @@ class Scenario:
         reasons = {name: entry["runtime"]["reason"] for name, entry in world.box.workers().items()}
         raise Violation("the workers did not recover", reasons)
 
+    def add_bystander(self):
+        """A worker that runs through the merge and the clean, so that they have a pane and a supervisor to lose."""
+        world, plan = self.world, self.world.plans.pop()
+        bystander = graph.scripted("z", len(world.plans), ["new-z.txt", "hold"])
+        world.use(plan | {"workers": [*plan["workers"], bystander]})
+        self._execute(False, "--resume")
+        world.box.held(bystander["task"])
+
     def merge(self, ids, count, *flags):
         for attempt in range(count + 1):
-            if self._attempt("merge", ("orchestrate", "merge", *flags), attempt < count)[0]:
+            succeeded, kind = self._attempt("merge", ("orchestrate", "merge", *flags), attempt < count)
+            if kind == "supervisor":
+                checks.supervisor_comes_back(self.world)
+            if succeeded:
                 break
             if attempt == count:
                 raise Violation("merge did not recover", self.world.story[-1])
