@@ -165,6 +165,17 @@ def test_a_worktree_is_what_git_worktree_add_gives(box):
     assert ours == plain
 
 
+@pytest.mark.parametrize("scope", ["everywhere", "in the worktree alone"])
+def test_a_hook_from_the_commit_itself_runs(box, scope):
+    write(box.repo / "hooks/post-checkout", '#!/bin/sh\nnote hook "$(basename "$(pwd)")"\n', 0o755)
+    box.git("add", "hooks")
+    box.git("commit", "-qm", "Add a hook")
+    included = write(box.root / "included", "[core]\nhooksPath = hooks\n")
+    box.git("config", "include.path" if scope == "everywhere" else "includeIf.onbranch:*-a.path", included)
+    box.complete(worker("a"))
+    assert box.notes("hook") == ["repo-job-a"]
+
+
 def test_a_failed_checkout_fails_only_its_worker(box):
     hook = "#!/bin/sh\ncase $(pwd) in *bad) echo no licence >&2; exit 1;; esac\n"
     write(box.repo / ".git/hooks/post-checkout", hook, 0o755)

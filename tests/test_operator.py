@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -155,3 +156,20 @@ def test_a_closed_pipe_ends_quietly(box):
         child.stdout.close()
         assert child.stderr.read() == ""
         assert child.wait() in (0, 1, 141)
+
+
+@pytest.mark.parametrize("state", ["running", "completed"])
+def test_a_log_is_capped_while_its_process_lives(box, state):
+    declare = "echo '- State: done' > {status_file}" if state == "completed" else ":"
+    box.plan(worker("a", f"{declare}; hold flood; seq 1000; hold more; echo the end; hold exit"))
+    box.launch()
+    box.reach("a", state)
+    if state == "completed":
+        until(lambda: box.snapshot()["session"]["supervisor"]["pid"] is None, "the supervisor to leave")
+    log = box.coordination("a") / "output.log"
+    os.truncate(log, 64_000_000 - 100)  # as if it had printed that much
+    box.release("flood")
+    until(lambda: log.stat().st_size < 9_000_000, "the log to be cut")
+    box.release("more")
+    until(lambda: b"the end" in log.read_bytes(), "the log to go on")
+    assert log.read_bytes().startswith(b"[orchestrate] earlier output was dropped")

@@ -41,6 +41,12 @@ def _ask(store: Store, slug: str) -> None:
     print(ask(store, slug, sys.stdin.read()))
 
 
+def _cap(store: Store, slug: str) -> None:
+    from orchestrate_worktrees.operations.coordination import cap_logs
+
+    sys.exit(0 if cap_logs(store.run().by_slug[slug]) else 1)
+
+
 def _notify(store: Store, command: str, log_file: str) -> None:
     from orchestrate_worktrees.operations.notify import run_notifier
 
@@ -53,6 +59,7 @@ _JOBS: dict[str, Callable[..., None]] = {
     "enter": _enter,
     "agent": _agent,
     "ask": _ask,
+    "cap": _cap,
     "notify": _notify,
 }
 

@@ -1,5 +1,6 @@
 """`orchestrate-worktrees`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from orchestrate_worktrees.cli import console, options
 from orchestrate_worktrees.core.names import listed
 
 if TYPE_CHECKING:
-    from orchestrate_worktrees.operations.prepare import Request
+    from orchestrate_worktrees.operations.launch import Launched
 
 
 @click.command(context_settings=options.HELP)
@@ -35,18 +36,11 @@ def orchestrate_worktrees(plan: Path, execute: bool, write_only: bool, wait: boo
         raise click.UsageError("--execute and --write-only exclude each other.")
     if (wait or attach) and not execute:
         raise click.UsageError("--wait and --attach go with --execute.")
+    if execute:
+        return _execute(plan, resume, wait, attach)
     from orchestrate_worktrees.operations import prepare
 
-    request = prepare.load(plan)
-    if execute:
-        from orchestrate_worktrees.cli import launching
-
-        try:
-            return _execute(request, resume, wait, attach)
-        except KeyboardInterrupt:
-            launching.say_detached(request.store)
-            raise
-    prepared = prepare.prepare(request, resume)
+    prepared = prepare.prepare(prepare.load(plan), resume)
     for warning in prepared.warnings:
         console.warn(warning)
     if write_only:
@@ -63,10 +57,26 @@ def orchestrate_worktrees(plan: Path, execute: bool, write_only: bool, wait: boo
     return 0
 
 
-def _execute(request: "Request", resume: bool, wait: bool, attach: bool) -> int:
+def _execute(plan: Path, resume: bool, wait: bool, attach: bool) -> int:
+    from orchestrate_worktrees.operations import head_start
+    from orchestrate_worktrees.plan.reading import read_plan
+
+    document = read_plan(plan)
+    with closing(head_start.begin(document)) as inflation:
+        from orchestrate_worktrees.cli import launching
+        from orchestrate_worktrees.operations import prepare
+
+        request = prepare.request(document, plan)
+        try:
+            return _follow(launching.launch(request, resume, inflation), wait, attach)
+        except KeyboardInterrupt:
+            launching.say_detached(request.store)
+            raise
+
+
+def _follow(launched: "Launched", wait: bool, attach: bool) -> int:
     from orchestrate_worktrees.cli import launching
 
-    launched = launching.launch(request, resume)
     launching.describe(launched)
     if attach:
         from orchestrate_worktrees.cli.verbs.terminal import go_to

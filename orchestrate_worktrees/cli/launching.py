@@ -3,19 +3,20 @@
 import sys
 
 from orchestrate_worktrees.cli import console
-from orchestrate_worktrees.cli.verbs.clean import describe_saved
+from orchestrate_worktrees.cli.saved_text import describe_saved
 from orchestrate_worktrees.core.names import counted
 from orchestrate_worktrees.core.state import tally
 from orchestrate_worktrees.operations import launch as operation
 from orchestrate_worktrees.operations.launch import Launched, Listener
 from orchestrate_worktrees.operations.prepare import Request
+from orchestrate_worktrees.system.inflating import Inflation
 from orchestrate_worktrees.system.store import Store
 
 _BAR_WIDTH = 24
 
 
-def launch(request: Request, resume: bool = False) -> Launched:
-    return operation.launch(request, resume, Listener(console.warn, describe_saved, _progress))
+def launch(request: Request, resume: bool = False, inflation: Inflation | None = None) -> Launched:
+    return operation.launch(request, resume, Listener(console.warn, describe_saved, _progress), inflation)
 
 
 def say_detached(store: Store) -> None:

@@ -3,9 +3,10 @@
 from orchestrate_worktrees.core import brief, handoff
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
-from orchestrate_worktrees.operations import changes, coordination
-from orchestrate_worktrees.operations.work import Workspace, repository_git
-from orchestrate_worktrees.system import files
+from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.operations.objects import repository_git
+from orchestrate_worktrees.operations.work import Workspace
+from orchestrate_worktrees.system import diffs, files
 from orchestrate_worktrees.system.store import Store
 
 MAX_DIFF_LENGTH = 5_000_000
@@ -27,7 +28,7 @@ def _write_diff(store: Store, run: Run, worker: Worker, record: Record) -> list[
     # A new tree holds what its record says, so it need not be scanned.
     now = space.scan.tree if record.launch else record.seen or record.head or run.base
     since = run.review_base or run.base
-    patch = changes.patch(space.git, since, now, "--find-renames")
+    patch = diffs.patch(space.git, since, now, "--find-renames")
     cut = "\n[cut here: the rest is in the worktree]\n" if len(patch) > MAX_DIFF_LENGTH else ""
     files.write(worker.diff_file, patch[:MAX_DIFF_LENGTH] + cut)
     return space.git.changed_paths(since, now)

@@ -11,9 +11,9 @@ from typing import Any
 from orchestrate_worktrees.core import placeholders, text
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.operations.objects import publish, repository_git
 from orchestrate_worktrees.operations.start import variables
-from orchestrate_worktrees.operations.work import publish, repository_git
-from orchestrate_worktrees.system import environment, files, ports, processes, scripts, seeds, worktrees
+from orchestrate_worktrees.system import copying, environment, files, ports, processes, scripts, seeds, worktrees
 from orchestrate_worktrees.system.store import Store
 
 _ABOUT_A_WORKER = re.compile(r"(\{|ORCHESTRATE_)(worker_|task|handoff_file|status_file)", re.IGNORECASE)
@@ -67,11 +67,11 @@ def tidy(store: Store, run: Run) -> None:
 def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
     tidy(store, run)
     path = Path(check.worktree)
-    if not worktrees.is_vacant(path):
+    if not copying.is_vacant(path):
         raise worktrees.foreign_folder(path)
     (store.folder / "checking").touch()
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: run.defaults.trace_id})
-    worktrees.register(store.repository, git, path, "--detach", commit)
+    worktrees.register(store.repository, git.with_hooks(), path, "--detach", commit)
     worktrees.populate(store.repository, git.at(path), commit)
     seeds.plant(store, run, check.seed_paths, path, git.changed_paths(run.base, commit))
     coordination.make_folder(store, run, run.defaults)

@@ -1,33 +1,37 @@
 """Give a worker its worktree: the start commit checked out, and its seeds on top."""
 
-import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
-from orchestrate_worktrees.operations.work import Workspace, commit_message, publish, repository_git, session_git
+from orchestrate_worktrees.operations.objects import publish, repository_git, session_git
+from orchestrate_worktrees.operations.work import Workspace, commit_message
 from orchestrate_worktrees.system import copying, files, nested, seeds, spares, worktrees
+from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.inflating import Inflation
+from orchestrate_worktrees.system.programs import CORES
 from orchestrate_worktrees.system.store import Store
 
-CORES = min(os.cpu_count() or 1, 8)
 _writing = threading.Semaphore(CORES)  # more checkouts than cores would only delay the first worker
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """What the workers that start together have in common."""
 
-    checkout_state: dict[str, str]
-    settings: str  # see `spares.settings`
     size: int
-    session_open: Callable[[], object] = lambda: None  # returns once the tmux session is there
+    rules: Rules
+    inflation: Inflation
+    # The checkouts need not wait for these.
+    checkout_state: Callable[[], dict[str, str]]
+    session_open: Callable[[], object]  # returns once the tmux session is there
 
 
 def foreign_branch(worker: Worker) -> OrchestrateError:
@@ -41,13 +45,13 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
     """Each step is safe to repeat. A worktree that may hold work is never rebuilt."""
     inputs = {slug: result for slug in worker.depends_on if (result := store.record(slug).result)}
     path = Path(worker.worktree)
-    if record.ready and not worktrees.is_vacant(path):
+    if record.ready and not copying.is_vacant(path):
         if not worktrees.is_worktree(store.repository, path):
             raise worktrees.foreign_folder(path)
     else:
         record = _build(store, run, worker, record, git, inputs, batch)
     if not record.furnished:
-        record = _furnish(store, run, worker, record, git.at(path))
+        record = _furnish(store, run, worker, record, git.at(path), batch.rules)
     if record.unverified:
         record = _undo_verify(store, worker, record)
     if record.inputs != list(inputs.values()):
@@ -69,7 +73,7 @@ def _build(
         worktrees.remove(store.repository, path)
     elif tip:
         raise foreign_branch(worker)
-    elif not worktrees.is_vacant(path):
+    elif not copying.is_vacant(path):
         raise worktrees.foreign_folder(path)
     if tip is None:
         start = worker.resolves[0] if worker.resolves else _combine(store, run, inputs)
@@ -84,21 +88,29 @@ def _build(
             context=[],
         )
         store.save_record(worker.slug, record)
-        worktrees.register(store.repository, git, path, "--no-track", "-b", worker.branch, start)
+        worktrees.register(
+            store.repository, batch.rules.checking_out(git), path, "--no-track", "-b", worker.branch, start
+        )
     else:
-        worktrees.register(store.repository, git, path, worker.branch)
+        worktrees.register(store.repository, batch.rules.checking_out(git), path, worker.branch)
     head = tip or record.start or run.base
-    spares.adopt(store.spares / worker.slug, git.at(path), head, batch.settings)
-    with _writing:
-        worktrees.write_files(git.at(path), max(CORES // batch.size, 1))
-    spares.remember(path, head, batch.settings)
+    _write_files(store.spares / worker.slug, git.at(path), head, batch)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
     return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head))
 
 
-def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git) -> Record:
+def _write_files(spare: Path, git: Git, head: str, batch: Batch) -> None:
+    rules = batch.rules.inside(git)
+    spares.adopt(spare, git, head, digest := rules.digest)
+    with _writing:
+        writer = git if rules.may_write_objects else batch.inflation.lent_to(git)
+        worktrees.write_files(rules.checking_out(writer), max(CORES // batch.size, 1))
+    spares.remember(git.folder, head, digest)
+
+
+def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git, rules: Rules) -> Record:
     assert record.head
-    worktrees.finish_checkout(store.repository, git, record.head)
+    worktrees.finish_checkout(store.repository, git, record.head, rules.inside(git))
     record = _seed(store, run, worker, record, record.head)
     if worker.resolves and record.head == record.start:
         record = _hold_conflict(store, run, worker, record)
@@ -181,7 +193,7 @@ def _undo_verify(store: Store, worker: Worker, record: Record) -> Record:
     written = {c.path: c.old for c in space.git.changes(record.unverified, record.seen) if c.path not in edited_since}
     for path in written:
         # In case a person wrote it while verify ran.
-        if not worktrees.is_vacant(space.path / path):
+        if not copying.is_vacant(space.path / path):
             copying.copy_into(space.path, Path(worker.folder, f"left-by-verify-{record.attempt}"), path)
     if written:
         space.write(written)

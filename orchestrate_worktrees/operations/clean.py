@@ -13,13 +13,15 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import checking, control, moving, saving
+from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
-from orchestrate_worktrees.operations.work import Workspace, repository_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, files, panes, ports, spares, worktrees
 from orchestrate_worktrees.system.store import Store
 
+_AT_ONCE = 8  # more than most machines have cores, since saving and deleting wait for the disk
 _CLEANED = Outcome("stopped", "It was cleaned away before it started.")
 
 
@@ -66,7 +68,10 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
 def _save_and_remove(
     store: Store, run: Run, workers: Sequence[Worker], archive: Path, relaunch: bool = False
 ) -> list[Saved]:
-    with store.lock_workers(worker.slug for worker in workers), ThreadPoolExecutor(os.cpu_count()) as pool:
+    with (
+        store.lock_workers(worker.slug for worker in workers),
+        ThreadPoolExecutor(_AT_ONCE) as pool,
+    ):
         records = store.records(run)
         if restarted := [worker.slug for worker in workers if records[worker.slug].phase == "started"]:
             raise OrchestrateError(f"started again meanwhile: {listed(restarted)}", "nothing was removed; try again")

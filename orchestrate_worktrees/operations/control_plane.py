@@ -1,6 +1,6 @@
 """The operator's block: where each worker is, what it changed, what waits for a person, and what it costs."""
 
-from orchestrate_worktrees.operations.changes import Inspection
+from orchestrate_worktrees.operations.inspection import Inspection
 from orchestrate_worktrees.operations.snapshot import Json
 
 

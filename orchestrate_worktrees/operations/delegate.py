@@ -13,10 +13,11 @@ from orchestrate_worktrees.core.recommendation import undone_seeds
 from orchestrate_worktrees.core.state import LIVE
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import changes, clean, launch, prepare, snapshot, workflow
+from orchestrate_worktrees.operations.objects import looking_git
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.prepare import Request
 from orchestrate_worktrees.operations.wait import wait
-from orchestrate_worktrees.operations.work import Workspace, looking_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.plan.workflows import Defaults
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.repository import Repository

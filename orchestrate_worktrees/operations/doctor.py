@@ -12,7 +12,7 @@ from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import sessions
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.plan import launchers
-from orchestrate_worktrees.system import programs, worktrees
+from orchestrate_worktrees.system import copying, programs, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 from orchestrate_worktrees.system.store import Store
@@ -109,9 +109,7 @@ def _session(store: Store) -> Check:
         if run.plan_file
         else f"orchestrate retry WORKER -s {store.name}"
     )
-    if gone := [
-        w.worktree for w in run.workers if seen.records[w.slug].ready and worktrees.is_vacant(Path(w.worktree))
-    ]:
+    if gone := [w.worktree for w in run.workers if seen.records[w.slug].ready and copying.is_vacant(Path(w.worktree))]:
         return Check(subject, "note", f"{detail}; the worktree {gone[0]} is gone", f"orchestrate clean -s {store.name}")
     if "interrupted" in states or "not started" in states:
         return Check(subject, "note", detail, f"{resume}, or orchestrate clean -s {store.name}")

@@ -9,13 +9,16 @@ from queue import Empty, SimpleQueue
 
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.operations import coordination, policy
-from orchestrate_worktrees.operations.checkout import CORES, Batch
+from orchestrate_worktrees.operations.checkout import Batch
+from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.revise import revise
 from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
-from orchestrate_worktrees.operations.work import repository_git
-from orchestrate_worktrees.system import files, panes, processes, spares
+from orchestrate_worktrees.system import files, panes, processes, scripts
+from orchestrate_worktrees.system.checkout_rules import Rules
+from orchestrate_worktrees.system.inflating import Inflation
+from orchestrate_worktrees.system.programs import CORES
 from orchestrate_worktrees.system.store import Store
 
 GLANCE_EVERY = 1
@@ -23,9 +26,11 @@ LOOK_EVERY = 15
 
 
 class Driver:
-    def __init__(self, store: Store, session_open: Callable[[], object] = lambda: None) -> None:
-        self._store, self._session_open = store, session_open
-        self._starts = ThreadPoolExecutor(CORES + 2)  # so that one is ready whenever a checkout ends
+    def __init__(
+        self, store: Store, session_open: Callable[[], object] = lambda: None, inflation: Inflation | None = None
+    ) -> None:
+        self._store, self._session_open, self._inflation = store, session_open, inflation or Inflation()
+        self._starts = ThreadPoolExecutor(2 * CORES + 2)  # so that one is ready whenever a checkout ends
         self._settles = ThreadPoolExecutor(8)
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
@@ -62,8 +67,10 @@ class Driver:
         return seen
 
     def _batch(self, size: int) -> Batch:
-        settings = spares.settings(repository_git(self._store), self._store.repository.common)
-        return Batch(policy.checkout_state(self._store), settings, size, self._session_open)
+        store = self._store
+        checkout_state = self._settles.submit(policy.checkout_state, store).result
+        rules = Rules.read(repository_git(store), store.repository.common)
+        return Batch(size, rules, self._inflation, checkout_state, self._session_open)
 
     def await_actions(self, seen: Observation, seconds: float) -> None:
         """Like `pause`, but without a look after each action: a launch has better uses for the time."""
@@ -97,7 +104,7 @@ class Driver:
                     return True
                 if not os.path.exists(worker.log_file):  # `git clean -x` has been here
                     coordination.make_folder(self._store, seen.run, worker)
-                    panes.reopen_log(self._store, pane)
+                    panes.pipe_output(self._store, pane, scripts.logger(worker))
                 if (files.modified_at(worker.status_file) or 0) != evidence.declared_at:
                     return True
         return False

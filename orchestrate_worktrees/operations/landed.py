@@ -2,7 +2,7 @@
 
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.record import Record
-from orchestrate_worktrees.operations.work import session_git
+from orchestrate_worktrees.operations.objects import session_git
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 

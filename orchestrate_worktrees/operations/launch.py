@@ -4,19 +4,23 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from orchestrate_worktrees.core import schedule
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import clean, coordination, supervisor
+from orchestrate_worktrees.operations import coordination, head_start, supervisor
 from orchestrate_worktrees.operations.drive import Driver
 from orchestrate_worktrees.operations.observe import Observation, follow, observe
 from orchestrate_worktrees.operations.prepare import Prepared, Request, check_machine, prepare
-from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.settle import settle_locked
 from orchestrate_worktrees.system import copying, files, panes, seeds
+from orchestrate_worktrees.system.inflating import Inflation
 from orchestrate_worktrees.system.store import Store
+
+if TYPE_CHECKING:
+    from orchestrate_worktrees.operations.saving import Saved
 
 _RESUME_NOTE = "An earlier attempt was cut short. Its changes are still in the worktree: look at them, and carry on."
 
@@ -28,7 +32,7 @@ class Listener:
     """Told of a launch as it goes."""
 
     warning: Callable[[str], None] = lambda message: None
-    saved: Callable[[list[Saved]], None] = lambda saved: None
+    saved: Callable[[list["Saved"]], None] = lambda saved: None
     progress: Callable[[int, int], None] = lambda started, total: None
 
 
@@ -47,21 +51,28 @@ def write_only(prepared: Prepared) -> list[str]:
     stored = store.stored_run()
     if problem := coordination.foreign(store, run, stored):
         raise OrchestrateError(*problem)
-    _write_briefs(store, run)
-    return [worker.slug for worker in run.workers if store.record(worker.slug) != Record()]
+    return _write_briefs(store, run)
 
 
-def _write_briefs(store: Store, run: Run) -> None:
+def _write_briefs(store: Store, run: Run) -> list[str]:
+    """Return the workers that have had their turn: their files are their own."""
+    kept = []
     for worker in run.workers:
-        # The files of a worker that has had its turn are its own.
         if store.record(worker.slug) == Record():
             coordination.write_brief(store, run, worker, "not started")
+        else:
+            kept.append(worker.slug)
+    return kept
 
 
-def launch(asked: Request, resume: bool = False, listener: Listener | None = None) -> Launched:
-    """Return once every worker that can start has started."""
+def launch(
+    asked: Request, resume: bool = False, listener: Listener | None = None, inflation: Inflation | None = None
+) -> Launched:
+    """Return once every worker that can start has started. `inflation` is a head start that the caller has begun."""
     store, listener = asked.store, listener or Listener()
     with ExitStack() as locks:
+        inflation = inflation or head_start.begin(asked.plan.model_dump())
+        locks.callback(inflation.close)
         prepared = None
         if not store.repository.lock("").exists():
             prepared = _checked(asked, resume)  # a plan that is refused leaves nothing behind, not even a lock
@@ -71,9 +82,13 @@ def launch(asked: Request, resume: bool = False, listener: Listener | None = Non
             resume = True  # two launches at once are one launch, even with replaceExisting
         if prepared is None or store.stored_run():
             prepared = _checked(asked, resume)
+        if prepared.resumes or prepared.replaces:
+            inflation.close()  # most of the files are there
         for warning in prepared.warnings:
             listener.warning(warning)
         if prepared.replaces:
+            from orchestrate_worktrees.operations import clean
+
             listener.saved(clean.make_way(store, locks, relaunch=True))
         driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
         _record(prepared)
@@ -82,7 +97,7 @@ def launch(asked: Request, resume: bool = False, listener: Listener | None = Non
             _requeue(store, prepared.run, reopened=panes.open_session(store, prepared.run, refresh=True))
         # The first checkouts need not wait for tmux.
         opening = locks.enter_context(ThreadPoolExecutor(1)).submit(_open, prepared)
-        return _start_all(prepared, driving, listener, opening)
+        return _start_all(prepared, driving, listener, opening, inflation)
 
 
 def _open(prepared: Prepared) -> None:
@@ -137,7 +152,9 @@ def _resume_note(record: Record) -> str:
     return f"{record.note.removesuffix(_RESUME_NOTE)}\n\n{_RESUME_NOTE}".strip() if record.attempt else record.note
 
 
-def _start_all(prepared: Prepared, driving: bool, listener: Listener, opening: Future[None]) -> Launched:
+def _start_all(
+    prepared: Prepared, driving: bool, listener: Listener, opening: Future[None], inflation: Inflation
+) -> Launched:
     store = prepared.store
     seen = before = observe(store)
     actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, (), seen.now)
@@ -152,7 +169,7 @@ def _start_all(prepared: Prepared, driving: bool, listener: Listener, opening: F
         return not waiting
 
     if driving:
-        with closing(Driver(store, opening.result)) as driver:
+        with closing(Driver(store, opening.result, inflation)) as driver:
             while not all_started(seen := driver.step(only=due)):
                 driver.await_actions(seen, PROGRESS_EVERY)
     opening.result()

@@ -9,10 +9,11 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
 from orchestrate_worktrees.operations import checking, moving, resolving, saving, target
+from orchestrate_worktrees.operations.objects import looking_git, publish, repository_git, session_git
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.stacking import LANDS, Candidate, Stack, Verdict, stack
 from orchestrate_worktrees.operations.target import Move
-from orchestrate_worktrees.operations.work import Workspace, looking_git, publish, repository_git, session_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import files, seeds
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store

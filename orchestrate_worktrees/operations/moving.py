@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.target import Move
-from orchestrate_worktrees.operations.work import repository_git
 from orchestrate_worktrees.system import copying, environment, processes, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
@@ -77,15 +77,15 @@ def _put_back(git: Git, old: str, new: str, backup: Path, displaced: list[str]) 
 def _is_half_written(git: Git, path: str, *commits: str) -> bool:
     """Whether the file is missing, or all or the start of one of these versions."""
     file = git.folder / path
-    if worktrees.is_vacant(file) or copying.is_folder(file):
-        return worktrees.is_vacant(file)
+    if copying.is_vacant(file) or copying.is_folder(file):
+        return copying.is_vacant(file)
     content = os.readlink(file) if file.is_symlink() else os.fsdecode(file.read_bytes())
     versions = (git.attempt("cat-file", "--filters", f"{commit}:{path}") for commit in commits)
     return any(code == 0 and os.fsencode(text).startswith(os.fsencode(content)) for code, text, _ in versions)
 
 
 def _copy_if_there(source: Path, target: Path, path: str) -> bool:
-    if there := not worktrees.is_vacant(source / path):
+    if there := not copying.is_vacant(source / path):
         copying.copy_into(source, target, path)
     return there
 

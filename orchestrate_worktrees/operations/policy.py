@@ -7,8 +7,10 @@ from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
-from orchestrate_worktrees.operations.work import Workspace, repository_git
+from orchestrate_worktrees.operations.objects import repository_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import nested, scanning
+from orchestrate_worktrees.system.sharing import shared
 from orchestrate_worktrees.system.store import Store
 
 _HEAD = "/HEAD"  # no path starts with a slash
@@ -17,6 +19,7 @@ _READ_ONLY = "It is read-only, and changed files: "
 _OUTSIDE = "It changed files that it does not own: "
 
 
+@shared
 def checkout_state(store: Store) -> dict[str, str]:
     git = repository_git(store)
     try:

@@ -23,7 +23,7 @@ from orchestrate_worktrees.plan.resolve import UNCOMMITTED, new_trace_id, resolv
 from orchestrate_worktrees.plan.schema import Plan
 from orchestrate_worktrees.plan.seed_paths import through_link
 from orchestrate_worktrees.plan.validation import validate
-from orchestrate_worktrees.system import environment, files, panes, programs, scanning, seeds, worktrees
+from orchestrate_worktrees.system import copying, environment, files, panes, programs, scanning, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import discover
 from orchestrate_worktrees.system.store import Store
@@ -104,7 +104,7 @@ def _frame(asked: Request, findings: Findings) -> Run:
             findings.error(key, f"{existing} is not a folder that you can write to", f"choose another {key}")
     named_branch = base_ref != "HEAD" and not code and git.tip(base_ref)
     target = base_ref if named_branch else git.current_branch()
-    tip = target and not code and git.tip(target)
+    tip = target and not code and (base.strip() if base_ref == "HEAD" else git.tip(target))
     review_base = None
     if asked.plan.review_base and not code:
         with findings.at("reviewBase"):
@@ -228,7 +228,7 @@ def _collisions(prepared: Prepared) -> Iterator[Problem]:
         path = Path(worker.worktree)
         if worker.branch not in our_branches and (worker.branch in branches or worker.branch in above_branches):
             yield from foreign_branch(worker).problems
-        if worker.worktree not in our_folders and (path in registered or not worktrees.is_vacant(path)):
+        if worker.worktree not in our_folders and (path in registered or not copying.is_vacant(path)):
             yield from worktrees.foreign_folder(path).problems
     if problem := coordination.foreign(store, run, stored):
         yield problem

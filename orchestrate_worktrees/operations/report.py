@@ -10,7 +10,8 @@ from orchestrate_worktrees.core import report_text, text, wording
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.recommendation import failed_verify, recommend, undone_seeds, verdict_of
 from orchestrate_worktrees.operations import coordination
-from orchestrate_worktrees.operations.changes import Inspection, Work
+from orchestrate_worktrees.operations.changes import Work
+from orchestrate_worktrees.operations.inspection import Inspection
 from orchestrate_worktrees.operations.observe import Observation
 from orchestrate_worktrees.operations.snapshot import Json
 from orchestrate_worktrees.system import files, scripts

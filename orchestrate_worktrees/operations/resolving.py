@@ -10,9 +10,9 @@ from orchestrate_worktrees.core.names import suffixes
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import clean, combining, supervisor
 from orchestrate_worktrees.operations.briefing import as_predecessor
+from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.stacking import Candidate
 from orchestrate_worktrees.operations.wait import wait
-from orchestrate_worktrees.operations.work import repository_git
 from orchestrate_worktrees.plan.resolve import derived_worker
 from orchestrate_worktrees.system import files, panes
 from orchestrate_worktrees.system.store import Store

@@ -51,9 +51,9 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
     branches = git.branches()
     for suffix in suffixes():
         branch, path = (f"restored-{saved.session}-{saved.worker}{suffix}", Path(f"{saved.worktree}-restored{suffix}"))
-        if branch not in branches and worktrees.is_vacant(path):
+        if branch not in branches and copying.is_vacant(path):
             break
-    worktrees.register(repository, git, path, "--no-track", "-b", branch, commit)
+    worktrees.register(repository, git.with_hooks(), path, "--no-track", "-b", branch, commit)
     worktrees.populate(repository, git.at(path), commit)
     for kept in saved.kept:
         copying.copy_into(Path(saved.folder, KEPT_FILES), path, kept)

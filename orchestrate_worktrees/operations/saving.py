@@ -12,8 +12,9 @@ from orchestrate_worktrees.core.paths import is_env_file, is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations.landed import is_landed
+from orchestrate_worktrees.operations.objects import publish, repository_git
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
-from orchestrate_worktrees.operations.work import Workspace, publish, repository_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, nested, seeds, worktrees
 from orchestrate_worktrees.system.store import Store, save_json
 
@@ -63,7 +64,7 @@ def obstacles(
         if os.path.exists(f"{worktrees.git_folder(space.path)}/locked"):
             yield Problem(f"the worktree {space.path} is locked", "unlock it with `git worktree unlock`")
         findings += nested.unsaved_work(space.path, Path(run.repo_root), space.scan.repositories + space.scan.ignored)
-    elif not worktrees.is_vacant(space.path) and (record.ready or not worktrees.is_remnant(space.path)):
+    elif not copying.is_vacant(space.path) and (record.ready or not worktrees.is_remnant(space.path)):
         yield from worktrees.foreign_folder(space.path).problems
     for finding in findings:
         yield Problem(f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again")
@@ -100,7 +101,7 @@ def _keep_staged(space: Workspace, folder: Path) -> list[str]:
     for path in space.scan.superseded:
         code, content, _ = space.git.attempt("cat-file", "blob", f":0:{path}")
         if code == 0:
-            kept.append(path if worktrees.is_vacant(space.path / path) else f"{path}.staged")
+            kept.append(path if copying.is_vacant(space.path / path) else f"{path}.staged")
             copying.unlinked_path(folder, kept[-1]).parent.mkdir(parents=True, exist_ok=True)
             (folder / kept[-1]).write_bytes(os.fsencode(content))
     return kept

@@ -1,17 +1,19 @@
 """Act on a launch that has ended, or must end."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrate_worktrees.core import state
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.state import Evidence
-from orchestrate_worktrees.operations import leftovers
+from orchestrate_worktrees.errors import OrchestrateError
+from orchestrate_worktrees.operations import coordination, leftovers
 from orchestrate_worktrees.operations.conclude import conclude
 from orchestrate_worktrees.operations.observe import evidence_of, list_panes
 from orchestrate_worktrees.operations.start import open_pane
-from orchestrate_worktrees.system import files, scripts
+from orchestrate_worktrees.system import files, panes, scripts
 from orchestrate_worktrees.system.store import Store
 
 
@@ -42,6 +44,7 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
         leftovers.end_children(store, worker, record)
     elif evidence.alive and _has_declared(evidence, outcome) and not record.outcome and record.stage == "work":
         # It has declared its end and lives on, perhaps for a person to look at.
+        _leave_log_to_itself(store, worker, record)
         if outcome.state == "completed" and ran.verify:
             open_pane(store, run, ran, replace(record, lingering=record.launch, work_done=True), {"verify": ran.verify})
             return store.record(worker.slug)
@@ -53,6 +56,13 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
 
 def _has_declared(evidence: Evidence, outcome: Outcome) -> bool:
     return outcome.state in ("completed", evidence.declared)
+
+
+def _leave_log_to_itself(store: Store, worker: Worker, record: Record) -> None:
+    for pane in list_panes(store):
+        if pane.tag == panes.launch_tag(worker, record.launch):
+            with suppress(OrchestrateError):  # it has ended after all
+                panes.pipe_output(store, pane, scripts.capping_logger(store, worker, coordination.MAX_LOG_BYTES))
 
 
 def _await_last_output(worker: Worker) -> None:

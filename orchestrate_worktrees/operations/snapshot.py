@@ -29,7 +29,7 @@ def take(target: Target, only: Collection[str] = (), with_git: bool = False) -> 
         workers = [_worker(None, *found, time.time()) for found in read_folder(target)]
         taken = _snapshot(target.store, None, workers, target.source, None)
     if with_git:
-        from orchestrate_worktrees.operations.changes import add_to_snapshot
+        from orchestrate_worktrees.operations.inspection import add_to_snapshot
 
         add_to_snapshot(target.store, taken)
     return taken

@@ -13,7 +13,8 @@ from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import briefing, coordination, leftovers
 from orchestrate_worktrees.operations.checkout import Batch, ensure_worktree
 from orchestrate_worktrees.operations.conclude import conclude, describe
-from orchestrate_worktrees.operations.work import Workspace, repository_git
+from orchestrate_worktrees.operations.objects import repository_git
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import environment, files, panes, ports, scripts, worktrees
 from orchestrate_worktrees.system.store import Store
 
@@ -60,7 +61,7 @@ def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch)
     if worker.verify:
         stages["verify"] = worker.verify
     briefing.write(store, run, worker, record)
-    record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=batch.checkout_state)
+    record = replace(record, attempt=record.attempt + 1, definition=worker, checkout_state=batch.checkout_state())
     open_pane(store, run, worker, record, stages)
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from orchestrate_worktrees.core.paths import overlapping
 from orchestrate_worktrees.operations import changes, combining
-from orchestrate_worktrees.operations.changes import Conflict, Work
+from orchestrate_worktrees.operations.changes import Work
+from orchestrate_worktrees.operations.conflicts import Conflict, predict
+from orchestrate_worktrees.operations.objects import looking_git
 from orchestrate_worktrees.operations.observe import Observation
-from orchestrate_worktrees.operations.work import looking_git
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
@@ -127,7 +128,7 @@ class Surveyor:
         while self._unchecked and time.monotonic() - began < 0.05:
             pair = self._unchecked.pop()
             works = [self._works[slug] for slug in pair if slug]
-            found = changes.conflicts(self._store, replace(run, target=None) if all(pair) else run, works, self._git)
+            found = predict(self._store, replace(run, target=None) if all(pair) else run, works, self._git)
             self._checked[pair] = _Comparison(self._commits(pair), found)
 
     def _commits(self, pair: Pair) -> list[str | None]:

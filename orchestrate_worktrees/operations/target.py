@@ -51,9 +51,7 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
     for code, path in local.status("-uall", "--ignored=matching", "--ignore-submodules=all"):
         if path.endswith("/"):
             in_the_way += [
-                inner
-                for inner in changed
-                if (inner + "/").startswith(path) and not worktrees.is_vacant(checkout / inner)
+                inner for inner in changed if (inner + "/").startswith(path) and not copying.is_vacant(checkout / inner)
             ]
         elif (
             path in changed and (" " in code or code == "??") and _is_spare(local, path, changed[path], seeds.get(path))
@@ -83,7 +81,7 @@ def _refuse_unfinished(checkout: Path, checked_out: str | None, branch: str) -> 
 def _is_spare(git: Git, path: str, incoming: str, seed: Path | None) -> bool:
     """Whether the file is still what the worker was given, or already what is landing."""
     file = git.folder / path
-    if worktrees.is_vacant(file):
+    if copying.is_vacant(file):
         return incoming.startswith("000000")
     if seed and copying.same_file(file, seed):
         return True

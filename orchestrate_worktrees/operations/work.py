@@ -6,54 +6,24 @@ object folder, and only a commit of work is ever published to the repository.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations.objects import publish, session_git
 from orchestrate_worktrees.system import files, hiding, scanning, seeds, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.scanning import Scan
 from orchestrate_worktrees.system.store import Store
 
 _MARKERS = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
-
-
-def repository_git(store: Store) -> Git:
-    """The checkout that launched the session may be a linked worktree that has gone since."""
-    root, common = store.repository.root, store.repository.common
-    return Git(root if (root / ".git").exists() else common)
-
-
-def session_git(store: Store) -> Git:
-    return repository_git(store).with_objects(store.objects, store.repository.common / "objects")
-
-
-@contextmanager
-def looking_git(store: Store) -> Iterator[Git]:
-    """A git that leaves no object behind."""
-    with TemporaryDirectory(prefix="orchestrate-") as folder:
-        yield repository_git(store).with_objects(Path(folder), store.objects, store.repository.common / "objects")
-
-
-def publish(store: Store, commit: str) -> None:
-    """Move a commit that `session_git` made into the repository, with just the objects that it needs."""
-    how = ("--quiet", "--revs", "--local", "--window=0", "--stdout")
-    code, pack, error = session_git(store).attempt("pack-objects", *how, stdin=f"{commit}\n^{store.run().base}\n")
-    if code:
-        raise OrchestrateError(f"git pack-objects failed: {error}")
-    # As loose objects, like any commit: a pack for each result would slow every later git command.
-    repository_git(store)(
-        "-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q", stdin=pack
-    )
 
 
 def commit_message(worker: Worker) -> str:
@@ -71,21 +41,21 @@ class Workspace:
         self.path = Path(worker.worktree)
         self.git = self._main.at(self.path)
 
-    @cached_property
+    @lazy
     def exists(self) -> bool:
         return self._record.ready and worktrees.is_worktree(self._store.repository, self.path)
 
-    @cached_property
+    @lazy
     def private(self) -> set[str]:
         return seeds.private_paths(self._store, self._record.seeded)
 
-    @cached_property
+    @lazy
     def scan(self) -> Scan:
         if not worktrees.is_worktree(self._store.repository, self.path):
             raise OrchestrateError(f"its worktree {self.path} is gone")
         return scanning.scan(self.git, self.private)
 
-    @cached_property
+    @lazy
     def tree(self) -> str:
         """The tree of the start commit, with the worker's own changes."""
         record, git, tree = self._record, self.git, self.scan.tree
@@ -104,7 +74,7 @@ class Workspace:
             )
         return tree
 
-    @cached_property
+    @lazy
     def tip(self) -> str | None:
         return self._main.tip(self._worker.branch) if self._record.claimed else None
 

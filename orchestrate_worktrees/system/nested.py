@@ -17,10 +17,11 @@ def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterat
 
     `untracked` names the untracked or ignored paths to search, besides the tracked folders.
     """
-    entries = [entry.partition("\t") for entry in Git(worktree).entries("ls-files", "-z", "--stage")]
-    links = [path for details, _, path in entries if details.startswith("160000")]
-    folders = folders_of(path for *_, path in entries)
-    found = [folder for folder in folders if os.path.lexists(f"{worktree}/{folder}/.git")]
+    entries = Git(worktree).entries("ls-files", "-z", "--stage")
+    links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+    folders = folders_of(entry.partition("\t")[2] for entry in entries)
+    with copying.walking:
+        found = [folder for folder in folders if os.path.lexists(f"{worktree}/{folder}/.git")]
     for path in (*links, *untracked):
         found += [name.removesuffix("/.git") for name, _ in _walk(worktree, path) if name.endswith("/.git")]
     for path in dict.fromkeys(found):
@@ -60,8 +61,8 @@ def _unsaved_in(git: Git, original: Path) -> str | None:
         return None  # its .git is not a repository, as in uv's caches
     for edit in git.status("-uall", "--ignore-submodules=dirty"):
         path = edit.path.rstrip("/")
-        deleted_only_here = worktrees.is_vacant(git.folder / path) and not (
-            original.exists() and worktrees.is_vacant(original / path)
+        deleted_only_here = copying.is_vacant(git.folder / path) and not (
+            original.exists() and copying.is_vacant(original / path)
         )
         if deleted_only_here or _has_own_files(git.folder, original, path):
             return "uncommitted changes"

@@ -1,13 +1,13 @@
 """Our tmux session: its windows, its panes and the environment that it keeps."""
 
-import shlex
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import environment, files
+from orchestrate_worktrees.system import environment, files, scripts
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.tmux import PANE_TAG, SESSION_TAG, WINDOW_TAG, Command, Pane, Tmux
 
@@ -34,7 +34,24 @@ _STYLES = {
     "interrupted": "fg=red",
     "completed": "fg=green",
 }
-_layout = threading.Lock()
+
+
+class _Layout:
+    """Panes are added one at a time. Each addition lists the panes for whoever waited behind it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: tuple[Tmux, float, list[Pane]] | None = None
+
+    def change(self, tmux: Tmux, add: Callable[[list[Pane]], list[Pane]]) -> None:
+        asked_at = time.monotonic()
+        with self._lock:
+            last, self._last = self._last, None
+            panes = add(last[2] if last and last[0] == tmux and last[1] > asked_at else tmux.panes())
+            self._last = tmux, time.monotonic(), panes
+
+
+_layout = _Layout()
 
 
 class SessionGone(OrchestrateError):
@@ -158,46 +175,37 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
             ["set-option", "-p", "-t", target, PANE_TAG, tag],
             ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
             label(target, worker.slug, "running"),
-            # Through an option, because pipe-pane would expand # and % in the path.
-            [
-                "set-option",
-                "-p",
-                "-t",
-                target,
-                "@orchestrate_log",
-                f"LC_ALL=C exec cat >>{shlex.quote(worker.log_file)}",
-            ],
-            _pipe_to_log(target),
+            *_pipe(target, scripts.logger(worker)),
             ["select-pane", "-t", target, "-T", worker.slug],
         ]
 
-    with _layout:
-        panes = tmux.panes()
+    def add(panes: list[Pane]) -> list[Pane]:
         session = _require_session(store, panes)
         own = [pane for pane in panes_of(worker, panes) if pane.tag != launch_tag(worker, keep or 0)]
         if own:
             extras = (["kill-pane", "-t", pane.id] for pane in own[1:] if pane.id != own[0].id)
-            tmux.run(["respawn-pane", "-k", "-t", own[0].id, *spawn], *dress(own[0].id), *extras)
-            return
+            return tmux.run_and_list(["respawn-pane", "-k", "-t", own[0].id, *spawn], *dress(own[0].id), *extras)
         group = list(run.by_slug).index(worker.slug) // PANES_PER_WINDOW
         neighbours = [pane for pane in panes if pane.session_id == session and pane.window_tag == str(group)]
         if neighbours:
             window = neighbours[-1].window_id
             try:
                 split = ["split-window", "-t", neighbours[-1].id, *spawn]
-                tmux.run(split, *dress(window), ["last-pane", "-t", window], ["select-layout", "-t", window, "tiled"])
-                return
+                tidy = ["last-pane", "-t", window], ["select-layout", "-t", window, "tiled"]
+                return tmux.run_and_list(split, *dress(window), *tidy)
             except OrchestrateError as error:
                 if "no space" not in str(error):
                     raise
         first = min(pane.window for pane in panes if pane.session_id == session)
         target = f"{session}:{_free_window(panes, session, first + 1 + group)}"
         options = {WINDOW_TAG: str(group), **_WINDOW_OPTIONS}
-        tmux.run(
+        return tmux.run_and_list(
             ["new-window", "-d", "-t", target, "-n", f"{worker.slug}:running", *spawn],
             *dress(target),
             *(["set-option", "-w", "-t", target, *option] for option in options.items()),
         )
+
+    _layout.change(tmux, add)
 
 
 def label(target: str, slug: str, state: str) -> Command:
@@ -205,12 +213,17 @@ def label(target: str, slug: str, state: str) -> Command:
     return ["set-option", "-p", "-t", target, "@orchestrate_label", f"#[{style}]{slug}: {state}#[default]"]
 
 
-def _pipe_to_log(target: str) -> Command:
-    return ["pipe-pane", "-t", target, "#{@orchestrate_log}"]
+def _pipe(target: str, command: str) -> list[Command]:
+    # Through an option, because pipe-pane would expand # and % in the command.
+    return [
+        ["set-option", "-p", "-t", target, "@orchestrate_log", command],
+        ["pipe-pane", "-t", target, "#{@orchestrate_log}"],
+    ]
 
 
-def reopen_log(store: Store, pane: Pane) -> None:
-    server(store).run(_pipe_to_log(pane.id))
+def pipe_output(store: Store, pane: Pane, command: str) -> None:
+    """Send the pane's further output to this shell command."""
+    server(store).run(*_pipe(pane.id, command))
 
 
 def _require_session(store: Store, panes: Sequence[Pane]) -> str:

@@ -15,7 +15,7 @@ def reserve(repository: Repository, held: int | None = None) -> int:
     if held and _is_free(held):
         return held
     release(repository, held)
-    for port in random.sample(_RANGE, 200):
+    for port in (random.choice(_RANGE) for _ in range(200)):
         if _is_free(port) and files.create_once(repository.home / "ports" / str(port)):
             return port
     raise OrchestrateError("found no free port", "clean sessions that you no longer need")

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.environment import LAUNCH_MARK
+from orchestrate_worktrees.system.sharing import shared
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -94,40 +94,33 @@ class _Sighting(NamedTuple):
     process: "Process"
     parent: int
     mark: str
-    first_seen: float
+    alive_since: float  # at the latest
     read_at: float
 
 
 _sightings: dict[int, _Sighting] = {}
-_looking = threading.Lock()
-_looked_at = 0.0
 
 
+@shared
 def _everyone() -> list[_Sighting]:
     """Reading every process for every worker would grow with the square of their number."""
     import psutil
 
-    global _looked_at
-    asked_at = time.monotonic()
-    with _looking:
-        if _looked_at > asked_at:  # another thread has looked meanwhile
-            return list(_sightings.values())
-        now, earlier = time.monotonic(), dict(_sightings)
-        _looked_at = now
-        _sightings.clear()
-        for pid in psutil.pids():
-            known = earlier.get(pid)
-            known = known if known and now - known.read_at < _TRUST_FOR else None
-            # A process that has just forked may not have its own environment yet.
-            if known and known.read_at - known.first_seen > _SETTLES_IN:
-                _sightings[pid] = known
-                continue
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                _sightings[pid] = _Sighting(
-                    process, process.ppid(), _mark_of(process), known.first_seen if known else now, now
-                )
-        return list(_sightings.values())
+    now, earlier, our_start = time.monotonic(), dict(_sightings), psutil.Process().create_time()
+    _sightings.clear()
+    for pid in psutil.pids():
+        known = earlier.get(pid)
+        known = known if known and now - known.read_at < _TRUST_FOR else None
+        # A process that has just forked may not have its own environment yet.
+        if known and known.read_at - known.alive_since > _SETTLES_IN:
+            _sightings[pid] = known
+            continue
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                alive_since = known.alive_since if known else now - max(our_start - process.create_time(), 0)
+                _sightings[pid] = _Sighting(process, process.ppid(), _mark_of(process), alive_since, now)
+    return list(_sightings.values())
 
 
 def _mark_of(process: "Process") -> str:

@@ -9,6 +9,8 @@ from typing import Any
 
 from orchestrate_worktrees.errors import OrchestrateError
 
+CORES = min(os.cpu_count() or 1, 8)  # how many checkouts are written at once
+
 _MINIMUM = {"git": ("2.38", "--version"), "tmux": ("3.2a", "-V")}
 
 listeners: list[Callable[[str], None]] = []  # told of each git and tmux command

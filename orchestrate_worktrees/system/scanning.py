@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from orchestrate_worktrees.core.paths import is_env_file, is_under
+from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.system import worktrees
-from orchestrate_worktrees.system.copying import is_folder
+from orchestrate_worktrees.system.copying import is_folder, walking
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.seeds import pathspec
 
@@ -78,10 +78,11 @@ def _without_rehashing(git: Git, tracked: list[str]) -> Iterator[tuple[Git, list
     with TemporaryDirectory(prefix="orchestrate-") as copy, open(folder / "index", "rb") as index:
         written, root, doubtful = os.fstat(index.fileno()).st_mtime_ns, f"{git.folder}/", []
         Path(copy, "index").write_bytes(index.read())
-        for entry in tracked:
-            with suppress(OSError):
-                if 0 <= os.lstat(root + entry[2:]).st_ctime_ns - written < 1_000_000_000:
-                    doubtful.append(entry[2:])
+        with walking:
+            for entry in tracked:
+                with suppress(OSError):
+                    if 0 <= os.lstat(root + entry[2:]).st_ctime_ns - written < 1_000_000_000:
+                        doubtful.append(entry[2:])
         yield git.with_env(GIT_INDEX_FILE=f"{copy}/index"), doubtful
 
 
@@ -94,7 +95,14 @@ def _unwatched(git: Git, tracked: list[str]) -> list[str]:
 def _tree_with_edits(git: Git, found: Scan) -> str:
     # A path that `git rm --cached` handed over to the ignore rules is deleted, though its file is there.
     dropped = {*found.ignored, *found.withheld}
-    gone = [path for path in found.edited if is_under(path, dropped) or not _is_storable(git, path)]
+    now_links = {folder for folder in folders_of(found.edited) if os.path.islink(f"{git.folder}/{folder}")}
+    gone = [
+        path
+        for path in found.edited
+        if is_under(path, dropped)
+        or not now_links.isdisjoint(parents(path))
+        or not _is_storable(f"{git.folder}/{path}")
+    ]
     kept = sorted(set(found.edited).difference(gone))
     with git.index_of(found.head) as index:
         for how, paths in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
@@ -104,11 +112,8 @@ def _tree_with_edits(git: Git, found: Scan) -> str:
         return index("write-tree")
 
 
-def _is_storable(git: Git, path: str) -> bool:
-    full = git.folder / path
-    if full.parent.resolve() != git.folder.resolve() / os.path.dirname(path):
-        return False  # a folder above it has become a link
-    return os.path.lexists(full / ".git") if is_folder(full) else os.path.lexists(full)
+def _is_storable(path: str) -> bool:
+    return os.path.lexists(f"{path}/.git" if is_folder(path) else path)
 
 
 def uncommitted(git: Git) -> list[str]:

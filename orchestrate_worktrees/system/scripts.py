@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.core.quoting import single_quoted
 from orchestrate_worktrees.system import files
@@ -47,6 +48,16 @@ def internal(store: Store, job: str, *arguments: str) -> list[str]:
         *where,
         *arguments,
     ]
+
+
+def logger(worker: Worker) -> str:
+    return f"LC_ALL=C exec cat >>{shlex.quote(worker.log_file)}"
+
+
+def capping_logger(store: Store, worker: Worker, limit: int) -> str:
+    """For a pane that no supervisor watches. It costs a shell that stays, which is why the others do without."""
+    cap = shlex.join(internal(store, "cap", worker.slug))
+    return f"trap '' XFSZ; until (ulimit -f {limit // 512 + 1}; {logger(worker)}); do {cap} </dev/null || exit; done"
 
 
 def write_supervisor(store: Store) -> list[str]:

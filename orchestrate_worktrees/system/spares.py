@@ -6,30 +6,19 @@ which no program can set back, tells whether it is untouched.
 
 import os
 import shutil
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, files, worktrees
-from orchestrate_worktrees.system.git import Git, user_file
+from orchestrate_worktrees.system.git import Git
 
 _INDEX = "orchestrate.index"  # the index as the checkout left it; its change time is when that ended
 _SETTINGS = "orchestrate.settings"
-_UNUSUAL = ("sparsecheckout", "splitindex", "ignorestat", "checkstat", "attributesfile")
-
-
-def settings(git: Git, common: Path) -> str:
-    """A digest of all that decides what a checkout writes, besides the commit. Empty when none may be reused."""
-    config = git.answer("config", "--get-regexp", r"^(core|filter|attr|index)\.") or ""
-    if any(f"core.{key} " in config for key in _UNUSUAL):
-        return ""
-    attributes = [files.read(path) for path in (common / "info/attributes", user_file("attributes"))]
-    return f"{zlib.crc32(ascii([config, attributes]).encode())} {files.UMASK}"
 
 
 def remember(worktree: Path, commit: str, digest: str) -> None:
-    """Call this as soon as git has written the files."""
+    """Call this as soon as git has written the files, with the digest of the rules that it followed."""
     folder = Path(f"{worktrees.git_folder(worktree)}")
     if digest:
         shutil.copyfile(folder / "index", folder / _INDEX)
@@ -81,4 +70,5 @@ def _keep_untouched(root: Path, tracked: set[str], written: int, folder_mode: in
             left = left or keep
         return left
 
-    sift("")
+    with copying.walking:
+        sift("")

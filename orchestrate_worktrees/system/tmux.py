@@ -21,7 +21,7 @@ _FIELDS = (
     "pane_id pane_pid pane_dead pane_dead_status pane_active window_active window_id window_index pane_index "
     f"session_id {SESSION_TAG} {WINDOW_TAG} {PANE_TAG} session_name pane_current_command pane_title"
 )
-_FORMAT = "\t".join(f"#{{{name}}}" for name in _FIELDS.split())
+_LIST = ["list-panes", "-a", "-F", "\t".join(f"#{{{name}}}" for name in _FIELDS.split())]
 
 
 class Pane(NamedTuple):
@@ -58,6 +58,10 @@ class Tmux:
         if done.returncode:
             raise OrchestrateError(f"tmux {commands[0][0]} failed: {' '.join(done.stderr)}")
         return done.stdout
+
+    def run_and_list(self, *commands: Command) -> list[Pane]:
+        """Run commands that print nothing, and return the panes as they are afterwards."""
+        return _panes(self.run(*commands, _LIST))
 
     def run_in(self, folder: str, env: Mapping[str, str], *commands: Command) -> str:
         """Run commands from a client whose folder and environment a new session or server inherits."""
@@ -99,11 +103,15 @@ class Tmux:
     def panes(self) -> list[Pane]:
         """Raises when the server cannot be asked, which is not the same as having no panes."""
         # Not through libtmux, which cannot time out and takes longer to import than a snapshot takes.
-        code, output, error = programs.run(self.argv(["list-panes", "-a", "-F", _FORMAT]), timeout=_ANSWER_WITHIN)
+        code, output, error = programs.run(self.argv(_LIST), timeout=_ANSWER_WITHIN)
         if code and not any(sign in error for sign in _NO_SERVER):
             raise OrchestrateError(f"tmux list-panes failed: {error}")
-        rows = (line.split("\t", 15) for line in output.split("\n"))
-        return [_pane(row) for row in rows if len(row) == 16 and row[1].isdecimal()]
+        return _panes(output.split("\n"))
+
+
+def _panes(lines: list[str]) -> list[Pane]:
+    rows = (line.split("\t", 15) for line in lines)
+    return [_pane(row) for row in rows if len(row) == 16 and row[1].isdecimal()]
 
 
 def _pane(row: list[str]) -> Pane:

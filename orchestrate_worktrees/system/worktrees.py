@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import copying, files, submodules
+from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 
@@ -37,10 +38,6 @@ def has_young_index(folder: Path) -> bool:
     """Whether the index in this git folder was last written soon after we added its worktree."""
     added, written = files.modified_at(folder / _MARK), files.modified_at(folder / "index")
     return added is not None and written is not None and written - added < 10
-
-
-def is_vacant(path: Path) -> bool:
-    return not os.path.lexists(path)
 
 
 def is_remnant(path: Path) -> bool:
@@ -80,18 +77,18 @@ def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
     with _registering(repository):
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, True)
-        git.with_hooks()("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
+        git("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
     Path(f"{git_folder(path)}/{_MARK}").touch()
 
 
 def populate(repository: Repository, git: Git, commit: str) -> None:
     """Do the rest of what `git worktree add` does, which can run in parallel."""
-    write_files(git)
-    finish_checkout(repository, git, commit)
+    write_files(git.with_hooks())
+    finish_checkout(repository, git, commit, Rules.read(git, repository.common))
 
 
 def write_files(git: Git, cores: int = 1) -> None:
-    git.with_hooks()(
+    git(
         *(("-c", f"checkout.workers={cores}") if cores > 1 else ()),
         "reset",
         "--quiet",
@@ -100,9 +97,10 @@ def write_files(git: Git, cores: int = 1) -> None:
     )
 
 
-def finish_checkout(repository: Repository, git: Git, commit: str) -> None:
+def finish_checkout(repository: Repository, git: Git, commit: str, rules: Rules) -> None:
     submodules.check_out(repository.root, git)
-    git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
+    if rules.may_have_hook("post-checkout"):
+        git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
 
 
 def records_of(repository: Repository, path: Path) -> list[Path]:
@@ -128,7 +126,7 @@ def _pointed_at(pointer: Path) -> Path | None:
 def remove(repository: Repository, path: Path) -> None:
     """Remove a worktree of ours that holds no unsaved work, however much of it there is."""
     records = records_of(repository, path)
-    if not is_vacant(path):
+    if not copying.is_vacant(path):
         if not is_remnant(path):
             raise foreign_folder(path)
         # `.git` goes last, so that a removal cut short is still known to be ours.

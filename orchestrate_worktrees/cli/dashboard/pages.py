@@ -8,8 +8,8 @@ from orchestrate_worktrees.core import wording
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.text import printable
 from orchestrate_worktrees.operations import changes, watching
+from orchestrate_worktrees.operations.objects import looking_git
 from orchestrate_worktrees.operations.observe import Observation
-from orchestrate_worktrees.operations.work import looking_git
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.store import Store
 

@@ -38,8 +38,8 @@ from orchestrate_worktrees.operations import (
     wait,
     workflow,
 )
+from orchestrate_worktrees.operations.objects import looking_git
 from orchestrate_worktrees.operations.observe import observe
-from orchestrate_worktrees.operations.work import looking_git
 from orchestrate_worktrees.plan.reading import read_plan
 from orchestrate_worktrees.plan.resolve import new_trace_id
 from orchestrate_worktrees.plan.workflows import Defaults, session_name

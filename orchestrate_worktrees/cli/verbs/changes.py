@@ -13,7 +13,8 @@ from orchestrate_worktrees.core.text import printable
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import changes, sessions
 from orchestrate_worktrees.operations.changes import Work
-from orchestrate_worktrees.operations.work import looking_git
+from orchestrate_worktrees.operations.conflicts import predict
+from orchestrate_worktrees.operations.objects import looking_git
 
 _ACTIVE = re.compile(r"[\x07\x08\x0e\x0f\x1b\x80-\x9f]|\r(?!\n)")
 _LINE_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -83,9 +84,7 @@ def conflicts(names: tuple[str, ...], session: str | None, as_json: bool) -> int
     wanted = {worker.slug for worker in sessions.choose(run, names)}
     with looking_git(store) as git:
         works = changes.survey(store, run.in_order, git)
-        found = [
-            conflict for conflict in changes.conflicts(store, run, works, git) if wanted.intersection(conflict.workers)
-        ]
+        found = [conflict for conflict in predict(store, run, works, git) if wanted.intersection(conflict.workers)]
     if as_json:
         console.show_json([vars(conflict) for conflict in found])
     else:

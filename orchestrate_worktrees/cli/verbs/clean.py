@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from orchestrate_worktrees.cli import console, options
+from orchestrate_worktrees.cli.saved_text import describe_saved
 from orchestrate_worktrees.core.names import counted, listed
 from orchestrate_worktrees.core.status_file import iso_time
 from orchestrate_worktrees.operations import clean as cleaning
@@ -36,20 +37,6 @@ def clean(names: tuple[str, ...], force: bool, session: str | None, as_json: boo
         console.show_json([_as_json(entry) for entry in saved])
     describe_saved(saved)
     console.say(f"Removed {listed(worker.slug for worker in workers)}." if names else f'Removed "{store.name}".')
-
-
-def describe_saved(saved: list[Saved]) -> None:
-    for entry in saved:
-        if entry.ref:
-            console.say(f"{entry.worker}: saved its work as {entry.ref}")
-        if entry.kept:
-            console.say(f"{entry.worker}: kept files that no commit holds: {listed(entry.kept)}")
-        if entry.dropped:
-            console.say(f"{entry.worker}: removed ignored paths: {listed(entry.dropped, 30)}")
-        if entry.ref or entry.kept:
-            console.say(f"  To get it back: orchestrate restore {entry.worker} -s {entry.session}")
-    if saved:
-        console.say(f"Handoffs and logs are kept in {Path(saved[0].folder).parent}")
 
 
 @options.verb

@@ -11,7 +11,7 @@ from orchestrate_worktrees.core.text import one_line
 from orchestrate_worktrees.operations import control_plane as plane
 from orchestrate_worktrees.operations import report as reporting
 from orchestrate_worktrees.operations import sessions
-from orchestrate_worktrees.operations.changes import inspect
+from orchestrate_worktrees.operations.inspection import inspect
 from orchestrate_worktrees.operations.snapshot import Json
 from orchestrate_worktrees.system.store import Store
 
