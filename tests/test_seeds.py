@@ -1,6 +1,7 @@
 import os
 import stat
 
+import pytest
 from support import contents, worker, write
 
 COMMIT_ALL = "echo x > out; git add -A && git commit -m All"
@@ -207,3 +208,15 @@ def test_seed_changes_takes_edits_and_deletions_but_not_other_checkouts(box):
     box.complete(worker("a"), seedChanges=True)
     assert sorted(path.name for path in box.worktree("a").iterdir()) == [".git", ".gitignore", "draft", "src"]
     assert box.changed("orchestrator-job-a") == []
+
+
+@pytest.mark.parametrize("seed", ["notes/draft.md", "notes", "ignored/deep"])
+def test_seeding_does_not_bring_back_a_worktree_that_was_just_removed(box, seed):
+    write(box.repo / "notes/draft.md", "draft\n")
+    write(box.repo / "ignored/deep/file", "x\n")
+    hook = write(box.repo / ".git/hooks/post-checkout", '#!/bin/sh\nrm -r "$(pwd)"\n', 0o755)
+    box.plan(worker("a", f"ls {seed}"), seedPaths=[seed])
+    box.launch(code=1)
+    assert not box.worktree("a").exists()
+    hook.unlink()
+    box.launch("--wait")

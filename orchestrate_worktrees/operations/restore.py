@@ -56,5 +56,5 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
     worktrees.register(repository, git.with_hooks(), path, "--no-track", "-b", branch, commit)
     worktrees.populate(repository, git.at(path), commit)
     for kept in saved.kept:
-        copying.copy_into(Path(saved.folder, KEPT_FILES), path, kept)
+        copying.copy_into_existing(Path(saved.folder, KEPT_FILES), path, kept)
     return Restored(saved, branch, path)

@@ -28,13 +28,26 @@ def is_folder(path: str | Path) -> bool:
 
 def copy_into(source_root: Path, target_root: Path, path: str) -> None:
     """Copy `path` from one root to the other, in place of whatever is there."""
-    source, target = source_root / path, unlinked_path(target_root, path)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target_root.mkdir(parents=True, exist_ok=True)
+    copy_into_existing(source_root, target_root, path)
+
+
+def copy_into_existing(source_root: Path, target_root: Path, path: str) -> None:
+    """Fails if `target_root` has gone: a worktree made anew by this would be a folder that is nobody's."""
+    source, target = source_root / path, make_room(target_root, path)
     remove(target)
     if not is_folder(source):
         shutil.copy2(source, target, follow_symlinks=False)
     elif (done := programs.run([*_CP, str(source), str(target)]))[0]:
         raise OrchestrateError(f"could not copy {source}: {done[2]}")
+
+
+def make_room(root: Path, path: str) -> Path:
+    """Make the folders between `root` and `path`, and return the whole path."""
+    target = unlinked_path(root, path)
+    for folder in reversed(list(parents(path))):
+        (root / folder).mkdir(exist_ok=True)
+    return target
 
 
 def unlinked_path(root: Path, path: str) -> Path:

@@ -120,12 +120,12 @@ def plant(store: Store, run: Run, seed_paths: Collection[str], worktree: Path, n
         for path in wanted(part.deleted):
             copying.remove(copying.unlinked_path(worktree, path))
         for path in wanted(part.folders):
-            copying.unlinked_path(worktree, f"{path}/.").mkdir(parents=True, exist_ok=True)
+            copying.make_room(worktree, f"{path}/.")
             if os.path.isdir(source := Path(run.repo_root, path)):
                 (worktree / path).chmod(source.stat().st_mode | 0o700)
         for path in wanted(part.files):
-            copying.copy_into(folder, worktree, path)
+            copying.copy_into_existing(folder, worktree, path)
         for path in wanted(part.live):
             if not os.path.lexists(Path(run.repo_root, path)):
                 raise OrchestrateError(f'the ignored seed "{path}" is gone from {run.repo_root}')
-            copying.copy_into(Path(run.repo_root), worktree, path)
+            copying.copy_into_existing(Path(run.repo_root), worktree, path)

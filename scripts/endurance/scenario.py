@@ -69,8 +69,7 @@ class Scenario:
         kinds = rng.sample(list(faults.KINDS), len(faults.KINDS))
         if phase == "clean" and kinds[0] in ("supervisor", "pane"):
             # These are gone once it has stopped the workers, which is the first thing that it does.
-            self.world.await_git_calls(1)
-            time.sleep(rng.uniform(0, 0.1))
+            time.sleep(rng.uniform(0.05, 0.2))
             return faults.strike(self.world, phase, kinds, rng)
         self.world.await_git_calls(rng.randint(min(git_calls, 1), git_calls))
         if phase != "running" and rng.random() < MID_WRITE:
