@@ -73,6 +73,24 @@ def contents(folder, skip=()):
     return found
 
 
+def bare_environment(root, sockets):
+    """An environment built from nothing, with a home, a temporary folder and an empty PATH under `root`."""
+    for name in ("home", "bin", "tmp"):
+        (root / name).mkdir()
+    write(root / "home" / ".gitconfig", GITCONFIG)
+    return {
+        "HOME": str(root / "home"),
+        "PATH": str(root / "bin"),
+        "TMPDIR": str(root / "tmp"),
+        "TMUX_TMPDIR": str(sockets),
+        "SHELL": "/bin/sh",
+        "TERM": "xterm",
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": str(root.parent),
+    }
+
+
 def worker(name, command="true", **keys):
     """One entry for a plan's `workers`."""
     return {"name": name, "task": f"Do {name}.", "launcherCommand": command, **keys}
@@ -120,20 +138,8 @@ class Sandbox:
         self.signals = root / "signals"
         self.plan_file = root / "plan.json"
         self.children = []
-        for folder in (self.home, self.bin, self.signals, root / "tmp"):
-            folder.mkdir()
-        self.env = {
-            "HOME": str(self.home),
-            "PATH": str(self.bin),
-            "TMPDIR": str(root / "tmp"),
-            "TMUX_TMPDIR": str(sockets),
-            "SHELL": "/bin/sh",
-            "TERM": "xterm",
-            "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_CEILING_DIRECTORIES": str(root.parent),
-        }
-        write(self.home / ".gitconfig", GITCONFIG)
+        self.signals.mkdir()
+        self.env = bare_environment(root, sockets)
         self._install_tools()
         self.repo = self.make_repo(root / "work" / "repo")
 

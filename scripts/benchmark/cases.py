@@ -63,6 +63,11 @@ def small(box, tool):
     return {"All running, 700 files": launch(box, tool, repository.create(box, tracked=700)).all_running}
 
 
+def real(box, tool):
+    files = repository.commit(box, repository.standard_library())
+    return {f"All running, Python's standard library ({len(files):,} files)": launch(box, tool, files).all_running}
+
+
 def status(box, tool, workers):
     handoff = box.root / "handoff.md"
     handoff.write_text(HANDOFF)
@@ -91,6 +96,7 @@ CASES = {
     "relaunch": relaunch,
     "seeded": seeded,
     "small": small,
+    "real": real,
     "status-8": partial(status, workers=8),
     "status-32": partial(status, workers=32),
 }

@@ -7,10 +7,11 @@ from statistics import median
 
 
 def comparison(samples):
-    lines = ["| Case | Reference (s) | Ours (s) | Reference / ours |", "|---|--:|--:|--:|"]
+    lines = ["| Case | Reference (s) | Ours (s) | Reference / ours | Of the fastest runs |", "|---|" + "--:|" * 4]
     for row, seconds in samples.items():
         theirs, ours = seconds["reference"], seconds["ours"]
-        lines.append(f"| {row} | {cell(theirs)} | {cell(ours)} | {median(theirs) / median(ours):.2f}x |")
+        ratios = " | ".join(f"{pick(theirs) / pick(ours):.2f}x" for pick in (median, min))
+        lines.append(f"| {row} | {cell(theirs)} | {cell(ours)} | {ratios} |")
     return "\n".join(lines)
 
 

@@ -1,9 +1,11 @@
-"""Generated repositories, the same on every run."""
+"""Repositories that are the same on every run."""
 
 import functools
 import random
 import string
+import sysconfig
 import time
+from pathlib import Path
 
 SEED_FOLDER = "dependencies"
 
@@ -32,7 +34,18 @@ def write(root, files):
 def create(box, tracked, ignored=0):
     """Fill the sandbox's repository, and return every file that a complete worktree has."""
     files = {".gitignore": f"/{SEED_FOLDER}/\n", **generate("src", tracked - 1)}
-    files |= generate(SEED_FOLDER, ignored)
+    return commit(box, files | generate(SEED_FOLDER, ignored))
+
+
+@functools.cache
+def standard_library():
+    """Real files, which nothing was tuned to: the source of this Python's own library."""
+    root = Path(sysconfig.get_path("stdlib"))
+    paths = (path for path in sorted(root.rglob("*.py")) if "site-packages" not in path.parts)
+    return {str(path.relative_to(root)): path.read_text(errors="replace") for path in paths}
+
+
+def commit(box, files):
     write(box.repo, files)
     # Git hashes again, on every look, the files written in the same second as its index.
     time.sleep(1)

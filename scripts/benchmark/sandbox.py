@@ -4,20 +4,12 @@ import contextlib
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import psutil
 from click import ClickException
-
-GITCONFIG = """\
-[user]
-    name = Bench
-    email = bench@example.invalid
-[maintenance]
-    auto = false
-"""
+from support import bare_environment
 
 # The reference types into each pane's shell, and should not be charged for anyone's rc files.
 TMUX_CONF = 'set -g default-command "exec bash --noprofile --norc"\n'
@@ -29,23 +21,12 @@ class Sandbox:
         # Not under TMPDIR, which can be too long for a tmux socket.
         self.sockets = Path(tempfile.mkdtemp(prefix="orchestrate-bench-", dir="/tmp"))
         self.repo = self.root / "repo"
-        home, programs, temporary = self.root / "home", self.root / "bin", self.root / "tmp"
-        for folder in (self.repo, home, programs, temporary):
-            folder.mkdir()
-        (home / ".gitconfig").write_text(GITCONFIG)
-        (home / ".tmux.conf").write_text(TMUX_CONF)
+        self.repo.mkdir()
+        self.env = bare_environment(self.root, self.sockets)
+        (self.root / "home" / ".tmux.conf").write_text(TMUX_CONF)
         for name in ("bash", "git", "tmux"):
-            (programs / name).symlink_to(shutil.which(name))
-        self.env = {
-            "HOME": str(home),
-            "PATH": f"{programs}:/usr/bin:/bin",
-            "TMPDIR": str(temporary),
-            "TMUX_TMPDIR": str(self.sockets),
-            "SHELL": "/bin/sh",
-            "TERM": "xterm",
-            "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }
+            (self.root / "bin" / name).symlink_to(shutil.which(name))
+        self.env["PATH"] += ":/usr/bin:/bin"
 
     def __enter__(self):
         return self
