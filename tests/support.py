@@ -19,7 +19,7 @@ PATIENCE = 60
 
 # All that is on a sandbox's PATH, so that no test can find an agent CLI by accident.
 TOOLS = """
-    awk basename bash cat chmod cp cut date dirname env find git grep head ln ls mkdir mkfifo mktemp mv
+    awk basename bash cat chmod cp cut date dd dirname env find git grep head ln ls mkdir mkfifo mktemp mv
     nohup printenv printf ps readlink rm rmdir sed seq sh sleep sort stty tail tee tmux touch tr true tty uname wc
 """
 

@@ -49,7 +49,9 @@ def test_a_killed_launch_leaves_no_pack(box):
     box.launch("--wait")
 
 
-@pytest.mark.parametrize("keys", [{"baseRef": "$(note ran)"}, {"maxParallel": "many"}, {"repoRoot": ["a"]}])
+@pytest.mark.parametrize(
+    "keys", [{"baseRef": "$(note ran)"}, {"maxParallel": "many"}, {"repoRoot": ["a"]}, {"repoRoot": "~no-one/repo"}]
+)
 def test_a_refused_plan_leaves_nothing(box, keys):
     box.plan(*map(worker, NAMES), **keys)
     before = contents(box.root)
@@ -57,12 +59,13 @@ def test_a_refused_plan_leaves_nothing(box, keys):
     assert contents(box.root) == before
 
 
-@pytest.mark.parametrize("program", ["filter", "hook", "hook of the worktrees alone"])
+@pytest.mark.parametrize("program", ["filter", "filter named lfs", "hook", "hook of the worktrees alone"])
 def test_objects_that_the_users_programs_write_are_kept(box, program):
     keep = box.tool("keep", 'note kept "$(pwd | git hash-object -w --stdin)"')
-    if program == "filter":
-        box.commit({".gitattributes": "README.md filter=keep\n"})
-        box.git("config", "filter.keep.smudge", "keep; cat")
+    if program.startswith("filter"):
+        name = program.split()[-1]
+        box.commit({".gitattributes": f"README.md filter={name}\n"})
+        box.git("config", f"filter.{name}.smudge", "keep; cat")
     elif program == "hook":
         (box.repo / ".git/hooks/post-index-change").symlink_to(keep)
     else:
@@ -80,3 +83,23 @@ def test_a_partial_clone_fetches_no_more_than_it_checks_out(box):
     box.git("clone", "-q", "--filter=blob:none", "--sparse", box.repo.as_uri(), clone)
     box.complete(*map(worker, NAMES), repoRoot=str(clone))
     assert "?" in box.git("rev-list", "--objects", "--missing=print", "HEAD", cwd=clone)
+
+
+def test_a_temporary_folder_inside_the_checkout_is_not_seeded(box):
+    (box.repo / "tmp").mkdir()
+    box.plan(*map(worker, NAMES), seedChanges=True)
+    box.launch("--wait", env={"TMPDIR": "tmp"})
+    assert not list(box.worktree("w0").glob("tmp/**/*pack*"))
+
+
+def test_a_hook_that_is_installed_in_mid_launch_runs_from_then_on(box):
+    write(box.root / "hooks/post-checkout", '#!/bin/sh\nnote hook "$(basename "$(pwd)")"\n', 0o755)
+    box.commit({".gitattributes": "README.md filter=slow\n"})
+    box.git("config", "filter.slow.smudge", "hold writing; cat")
+    box.plan(*map(worker, NAMES))
+    launch = box.start("orchestrate-worktrees", box.plan_file, "--execute", env={"GIT_CONFIG": "/dev/null"})
+    box.held("writing")
+    box.git("config", "core.hooksPath", box.root / "hooks")
+    box.release("writing")
+    box.finish(launch)
+    assert f"repo-job-{NAMES[-1]}" in box.notes("hook")

@@ -161,7 +161,7 @@ def test_a_closed_pipe_ends_quietly(box):
 @pytest.mark.parametrize("state", ["running", "completed"])
 def test_a_log_is_capped_while_its_process_lives(box, state):
     declare = "echo '- State: done' > {status_file}" if state == "completed" else ":"
-    box.plan(worker("a", f"{declare}; hold flood; seq 1000; hold more; echo the end; hold exit"))
+    box.plan(worker("a", f"{declare}; hold flood; seq 1500000; hold more; echo the end; hold exit"))
     box.launch()
     box.reach("a", state)
     if state == "completed":
@@ -169,7 +169,7 @@ def test_a_log_is_capped_while_its_process_lives(box, state):
     log = box.coordination("a") / "output.log"
     os.truncate(log, 64_000_000 - 100)  # as if it had printed that much
     box.release("flood")
-    until(lambda: log.stat().st_size < 9_000_000, "the log to be cut")
+    until(lambda: log.stat().st_size < 30_000_000, "the log to be cut")
     box.release("more")
     until(lambda: b"the end" in log.read_bytes(), "the log to go on")
     assert log.read_bytes().startswith(b"[orchestrate] earlier output was dropped")

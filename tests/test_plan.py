@@ -197,3 +197,11 @@ def test_an_old_or_missing_tool_gets_a_clear_message(box, tool, flag, old, neede
     assert result.returncode in (1, 2)
     assert tool in result.stderr
     assert not box.worktree("a").exists()
+
+
+@pytest.mark.parametrize("key", ["worktreeRoot", "coordinationRoot"])
+def test_a_root_may_start_with_a_home_folder(box, key):
+    box.plan(worker("a"), **{key: "~/elsewhere"})
+    assert f"{box.home}/elsewhere/" in box.dry_run().stdout
+    box.plan(worker("a"), **{key: "~else/where"})
+    assert f"{key}: starts with a ~ that names no home folder" in box.dry_run(code=2).stderr

@@ -44,7 +44,7 @@ def _ask(store: Store, slug: str) -> None:
 def _cap(store: Store, slug: str) -> None:
     from orchestrate_worktrees.operations.coordination import cap_logs
 
-    sys.exit(0 if cap_logs(store.run().by_slug[slug]) else 1)
+    cap_logs(store.run().by_slug[slug])
 
 
 def _notify(store: Store, command: str, log_file: str) -> None:

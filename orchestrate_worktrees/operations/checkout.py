@@ -88,11 +88,9 @@ def _build(
             context=[],
         )
         store.save_record(worker.slug, record)
-        worktrees.register(
-            store.repository, batch.rules.checking_out(git), path, "--no-track", "-b", worker.branch, start
-        )
+        worktrees.register(store.repository, git, batch.rules, path, "--no-track", "-b", worker.branch, start)
     else:
-        worktrees.register(store.repository, batch.rules.checking_out(git), path, worker.branch)
+        worktrees.register(store.repository, git, batch.rules, path, worker.branch)
     head = tip or record.start or run.base
     _write_files(store.spares / worker.slug, git.at(path), head, batch)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
@@ -100,17 +98,18 @@ def _build(
 
 
 def _write_files(spare: Path, git: Git, head: str, batch: Batch) -> None:
-    rules = batch.rules.inside(git)
-    spares.adopt(spare, git, head, digest := rules.digest)
+    digest = (rules := batch.rules.now_in(git)).digest
+    spares.adopt(spare, git, head, digest)
     with _writing:
+        rules = rules.now_in(git)
         writer = git if rules.may_write_objects else batch.inflation.lent_to(git)
-        worktrees.write_files(rules.checking_out(writer), max(CORES // batch.size, 1))
+        worktrees.write_files(writer, rules, max(CORES // batch.size, 1))
     spares.remember(git.folder, head, digest)
 
 
 def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git, rules: Rules) -> Record:
     assert record.head
-    worktrees.finish_checkout(store.repository, git, record.head, rules.inside(git))
+    worktrees.finish_checkout(store.repository, git, rules, record.head)
     record = _seed(store, run, worker, record, record.head)
     if worker.resolves and record.head == record.start:
         record = _hold_conflict(store, run, worker, record)

@@ -63,20 +63,17 @@ def shelve_handoff(worker: Worker, attempt: int) -> str | None:
     return shelved
 
 
-def cap_logs(worker: Worker) -> bool:
-    """Return whether the worker's own log was cut."""
-    if worker.harness:
-        _cap(worker.events_file)
-    return _cap(worker.log_file)
+def cap_logs(worker: Worker) -> None:
+    for path in (worker.log_file, worker.events_file) if worker.harness else (worker.log_file,):
+        _cap(path)
 
 
-def _cap(path: str) -> bool:
+def _cap(path: str) -> None:
     """Cut in place, because the writer keeps the file open and appends."""
-    if too_long := os.path.isfile(path) and os.path.getsize(path) > MAX_LOG_BYTES:
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_LOG_BYTES:
         with open(path, "r+b") as log:
             log.seek(-KEPT_LOG_BYTES, os.SEEK_END)
             kept = b"[orchestrate] earlier output was dropped to keep this log small\n" + log.read(KEPT_LOG_BYTES)
             log.seek(0)
             log.write(kept)
             log.truncate()
-    return too_long

@@ -68,7 +68,7 @@ class Driver:
 
     def _batch(self, size: int) -> Batch:
         store = self._store
-        checkout_state = self._settles.submit(policy.checkout_state, store).result
+        checkout_state = self._starts.submit(policy.checkout_state, store).result
         rules = Rules.read(repository_git(store), store.repository.common)
         return Batch(size, rules, self._inflation, checkout_state, self._session_open)
 

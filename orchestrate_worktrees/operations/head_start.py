@@ -1,5 +1,6 @@
 """Begin on a plan's checkouts before it has been checked, which leaves a core idle for as long as one of them takes."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +19,11 @@ _WORTHWHILE = CORES + 3
 def begin(document: Mapping[str, Any]) -> Inflation:
     """Changes nothing but a temporary folder. Whatever is wrong with the plan is for its check to report."""
     inflation, plan = Inflation(), _keys(document)
-    with suppress(OrchestrateError, OSError, RuntimeError, TypeError, ValueError):
+    with suppress(OrchestrateError, OSError, TypeError, ValueError):
         independent = sum(not _keys(worker).get("dependsOn") for worker in plan.get("workers", ()))
         if min(independent, plan.get("maxParallel", independent)) >= _WORTHWHILE:
-            inflation.begin(discover(Path(plan.get("repoRoot", ".")).expanduser()), str(plan.get("baseRef", "HEAD")))
+            root = Path(os.path.expanduser(plan.get("repoRoot", ".")))
+            inflation.begin(discover(root), str(plan.get("baseRef", "HEAD")))
     return inflation
 
 

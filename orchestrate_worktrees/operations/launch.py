@@ -55,7 +55,7 @@ def write_only(prepared: Prepared) -> list[str]:
 
 
 def _write_briefs(store: Store, run: Run) -> list[str]:
-    """Return the workers that have had their turn: their files are their own."""
+    """The files of a worker that has had its turn are its own. Returns those workers."""
     kept = []
     for worker in run.workers:
         if store.record(worker.slug) == Record():

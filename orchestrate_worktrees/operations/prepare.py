@@ -60,7 +60,7 @@ def request(document: Mapping[str, Any], path: Path | None = None) -> Request:
     plan = validate(document, findings)
     programs.require("git")
     try:
-        repository = discover(Path(plan.repo_root or ".").expanduser())
+        repository = discover(Path(plan.repo_root or "."))
     except UsageError as error:
         findings.error("repoRoot", *error.problems[0])
         findings.raise_errors()
@@ -85,9 +85,9 @@ def prepare(asked: Request, resume: bool = False) -> Prepared:
 
 def _roots(asked: Request) -> tuple[Path, Path]:
     plan, root = asked.plan, asked.store.repository.root
-    worktree_root = Path(plan.worktree_root or root.parent)
-    coordination_root = Path(plan.coordination_root or root / DEFAULT_COORDINATION_ROOT)
-    return worktree_root.expanduser().resolve(), coordination_root.expanduser().resolve()
+    worktree_root = plan.worktree_root or root.parent
+    coordination_root = plan.coordination_root or root / DEFAULT_COORDINATION_ROOT
+    return Path(worktree_root).resolve(), Path(coordination_root).resolve()
 
 
 def _frame(asked: Request, findings: Findings) -> Run:

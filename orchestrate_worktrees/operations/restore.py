@@ -53,8 +53,7 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
         branch, path = (f"restored-{saved.session}-{saved.worker}{suffix}", Path(f"{saved.worktree}-restored{suffix}"))
         if branch not in branches and copying.is_vacant(path):
             break
-    worktrees.register(repository, git.with_hooks(), path, "--no-track", "-b", branch, commit)
-    worktrees.populate(repository, git.at(path), commit)
+    worktrees.add(repository, git, path, commit, "--no-track", "-b", branch)
     for kept in saved.kept:
         copying.copy_into_existing(Path(saved.folder, KEPT_FILES), path, kept)
     return Restored(saved, branch, path)

@@ -107,7 +107,7 @@ def store_of(repository: Repository, name: str) -> Store:
 
 def _by_plan(path: Path) -> Target:
     plan: dict[str, Any] = {camel_case(key): value for key, value in read_plan(path).items() if value}
-    root = Path(str(plan.get("repoRoot", "."))).expanduser()
+    root = Path(os.path.expanduser(str(plan.get("repoRoot", "."))))
     # A relative root was relative to the folder of the launch, which need not be this one.
     try:
         repository = discover(root) if "repoRoot" in plan else repository_here()
@@ -119,7 +119,9 @@ def _by_plan(path: Path) -> Target:
     coordination = plan.get("coordinationRoot")
     source = {"type": "plan", "value": str(path)}
     return Target(
-        store_of(repository, name), source, Path(str(coordination)).expanduser().resolve() if coordination else None
+        store_of(repository, name),
+        source,
+        Path(os.path.expanduser(str(coordination))).resolve() if coordination else None,
     )
 
 

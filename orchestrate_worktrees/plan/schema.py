@@ -1,5 +1,6 @@
 """The keys of a plan and their types."""
 
+import os
 import re
 from typing import Annotated, Any, Literal
 
@@ -24,6 +25,12 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def _expand_home(path: str) -> str:
+    if (expanded := os.path.expanduser(path)).startswith("~"):
+        raise ValueError("starts with a ~ that names no home folder")
+    return expanded
+
+
 def _seconds(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a duration")
@@ -35,6 +42,7 @@ def _as_text(value: Any) -> Any:
 
 
 Text = Annotated[str, AfterValidator(_storable)]
+Folder = Annotated[Text, AfterValidator(_expand_home)]
 Label = Annotated[Text, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Duration = Annotated[
@@ -84,10 +92,10 @@ class Plan(Settings):
     json_schema: Text | None = Field(None, alias="$schema", description="Where editors find this schema.")
     description: Text | None = Field(None, description="What the plan is for.")
     session_name: Label | None = Field(None, description="The session's name (default: the repository's folder).")
-    repo_root: Text | None = Field(None, description="The repository (default: the one holding the current folder).")
+    repo_root: Folder | None = Field(None, description="The repository (default: the one holding the current folder).")
     base_ref: Label | None = Field(None, description="The commit that workers start from (default HEAD).")
-    worktree_root: Text | None = Field(None, description="Where worktrees go (default: beside the repository).")
-    coordination_root: Text | None = Field(
+    worktree_root: Folder | None = Field(None, description="Where worktrees go (default: beside the repository).")
+    coordination_root: Folder | None = Field(
         None, description="Where tasks, handoffs and logs go (default: .orchestration in the repository)."
     )
     replace_existing: bool = Field(False, description="Save an existing session's work and start afresh.")

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,9 +12,6 @@ from orchestrate_worktrees.system import programs
 
 # Both clone where the filesystem can, and copy where it cannot.
 _CP = ["/bin/cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
-
-# Threads that each stat thousands of files pass Python's own lock to and fro, and take five times as long as in turn.
-walking = threading.Lock()
 
 
 def is_vacant(path: Path) -> bool:

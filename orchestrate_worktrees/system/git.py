@@ -13,6 +13,7 @@ from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import programs
 
 _QUIET = ("-c", "core.fsmonitor=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_PATIENT = ("-c", "reftable.lockTimeout=10000")  # reftable has one lock for all refs, and our threads queue for it
 _BOOKKEEPING = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.hooksPath=/dev/null")
 _OUR_IDENTITY = {
     f"GIT_{role}_{key}": value
@@ -53,7 +54,7 @@ class Git:
         from git.cmd import Git as GitPython
 
         # Always -C: given a missing folder, GitPython would run in the current one.
-        command = ["git", "-C", str(self.folder), *_QUIET, *(() if self.hooks else _BOOKKEEPING), *arguments]
+        command = ["git", "-C", str(self.folder), *_QUIET, *_PATIENT, *(() if self.hooks else _BOOKKEEPING), *arguments]
         programs.announce(command)
         # GitPython forces the C locale, which hooks and filters would inherit.
         locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}

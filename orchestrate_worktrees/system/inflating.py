@@ -7,10 +7,11 @@ pack is there, and if it never is, git reads the repository as usual.
 import os
 import shutil
 import signal
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from orchestrate_worktrees.system import programs
@@ -19,6 +20,7 @@ from orchestrate_worktrees.system.repository import Repository
 
 MAX_BYTES = 500_000_000
 
+_ULIMIT_BLOCK = 1024 if sys.platform == "darwin" else 512
 _FIRST = "'core.multiPackIndex'='false'"  # or the repository's would be asked before our pack
 _PACK = "-c core.fsync=none pack-objects --revs --compression=0 --no-reuse-object --window=0"
 # Git goes on reading the pack that had the last object it wanted, so this one must hold the commit too.
@@ -42,18 +44,20 @@ class Inflation:
 
     def begin(self, repository: Repository, revision: str) -> None:
         objects = repository.common / "objects"
-        if any(objects.glob("pack/*.promisor")):
-            return  # a partial clone would fetch files that nobody asked for
+        if any(objects.glob("pack/*.promisor")) or (repository.common / "info/sparse-checkout").exists():
+            return  # it would fetch or copy files that nobody asked for
+        if Path(gettempdir()).resolve().is_relative_to(repository.root):
+            return  # it would be taken for a seed
         folder = Path(self._undo.enter_context(TemporaryDirectory(prefix="orchestrate-")))
         (folder / "pack").mkdir()
         git = Git(repository.root).with_objects(folder, objects)
-        blocks = min(MAX_BYTES, shutil.disk_usage(folder).free // 4) // 512
+        blocks = min(MAX_BYTES, shutil.disk_usage(folder).free // 4) // _ULIMIT_BLOCK
         command = ["/bin/sh", "-c", _SCRIPT, "inflate", revision, str(blocks)]
         programs.announce(["git", "-C", str(git.folder), *_PACK.split()])
         streams: dict[str, Any] = {"stdin": PIPE, "stdout": DEVNULL, "stderr": DEVNULL}
         packing = Popen(command, cwd=git.folder, env={**os.environ, **git.env}, start_new_session=True, **streams)
         self._undo.enter_context(packing)
-        self._undo.callback(os.killpg, packing.pid, signal.SIGKILL)
+        self._undo.callback(_end_group, packing.pid)
         self._git = git
 
     def lent_to(self, git: Git) -> Git:
@@ -63,3 +67,8 @@ class Inflation:
     def close(self) -> None:
         self._git = None
         self._undo.close()
+
+
+def _end_group(leader: int) -> None:
+    with suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)

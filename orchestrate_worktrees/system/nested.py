@@ -8,6 +8,7 @@ from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
+from orchestrate_worktrees.system.sharing import walking
 
 _ONLY_COMMITS = "commits that exist nowhere else"
 
@@ -20,7 +21,7 @@ def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterat
     entries = Git(worktree).entries("ls-files", "-z", "--stage")
     links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
     folders = folders_of(entry.partition("\t")[2] for entry in entries)
-    with copying.walking:
+    with walking:
         found = [folder for folder in folders if os.path.lexists(f"{worktree}/{folder}/.git")]
     for path in (*links, *untracked):
         found += [name.removesuffix("/.git") for name, _ in _walk(worktree, path) if name.endswith("/.git")]

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.system import worktrees
-from orchestrate_worktrees.system.copying import is_folder, walking
+from orchestrate_worktrees.system.copying import is_folder
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.seeds import pathspec
+from orchestrate_worktrees.system.sharing import walking
 
 _MANY_FILES = 500
 _ADDED = ("A ", "AM", "AT", " A")

@@ -56,8 +56,12 @@ def logger(worker: Worker) -> str:
 
 def capping_logger(store: Store, worker: Worker, limit: int) -> str:
     """For a pane that no supervisor watches. It costs a shell that stays, which is why the others do without."""
-    cap = shlex.join(internal(store, "cap", worker.slug))
-    return f"trap '' XFSZ; until (ulimit -f {limit // 512 + 1}; {logger(worker)}); do {cap} </dev/null || exit; done"
+    log, cap = shlex.quote(worker.log_file), shlex.join(internal(store, "cap", worker.slug))
+    # dd passes on each read at once. It returns after 8 MB at most, and at the end says that it copied nothing.
+    return (
+        f'while said=$(LC_ALL=C dd bs=65536 count=128 2>&1 >>{log}) && [ "${{said#0+0 }}" = "$said" ]; '
+        f"do [ $(wc -c <{log}) -le {limit} ] || {cap} </dev/null; done"
+    )
 
 
 def write_supervisor(store: Store) -> list[str]:

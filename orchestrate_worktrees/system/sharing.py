@@ -1,4 +1,4 @@
-"""Let the threads that want the same look take one between them."""
+"""Keep threads that look at the same things from slowing each other."""
 
 import threading
 import time
@@ -8,9 +8,12 @@ from typing import Generic, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# Threads that each stat thousands of files pass Python's own lock to and fro, and take five times as long as in turn.
+walking = threading.Lock()
+
 
 class shared(Generic[P, T]):
-    """Each caller gets a look that began after it asked, so the answer is as fresh as its own would be."""
+    """Callers take one look between them. It began after each of them asked, so it is as fresh as their own."""
 
     def __init__(self, look: Callable[P, T]) -> None:
         self._look, self._lock = look, threading.Lock()

@@ -12,6 +12,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, files, worktrees
 from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.sharing import walking
 
 _INDEX = "orchestrate.index"  # the index as the checkout left it; its change time is when that ended
 _SETTINGS = "orchestrate.settings"
@@ -70,5 +71,5 @@ def _keep_untouched(root: Path, tracked: set[str], written: int, folder_mode: in
             left = left or keep
         return left
 
-    with copying.walking:
+    with walking:
         sift("")

@@ -72,23 +72,26 @@ def _registering(repository: Repository) -> AbstractContextManager[bool]:
     return files.locked(repository.lock("worktrees"))
 
 
-def register(repository: Repository, git: Git, path: Path, *how: str) -> None:
+def add(repository: Repository, git: Git, path: Path, commit: str, *options: str) -> None:
+    """What `git worktree add` does. A launch takes the three steps itself, as only the first needs the lock."""
+    rules = Rules.read(git, repository.common)
+    register(repository, git, rules, path, *options, commit)
+    rules = rules.now_in(git := git.at(path))
+    write_files(git, rules)
+    finish_checkout(repository, git, rules, commit)
+
+
+def register(repository: Repository, git: Git, rules: Rules, path: Path, *how: str) -> None:
     """Add a worktree without its files. `how` is the rest of the `git worktree add` command."""
     with _registering(repository):
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, True)
-        git("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
+        rules.now_in(git).checking_out(git)("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
     Path(f"{git_folder(path)}/{_MARK}").touch()
 
 
-def populate(repository: Repository, git: Git, commit: str) -> None:
-    """Do the rest of what `git worktree add` does, which can run in parallel."""
-    write_files(git.with_hooks())
-    finish_checkout(repository, git, commit, Rules.read(git, repository.common))
-
-
-def write_files(git: Git, cores: int = 1) -> None:
-    git(
+def write_files(git: Git, rules: Rules, cores: int = 1) -> None:
+    rules.checking_out(git)(
         *(("-c", f"checkout.workers={cores}") if cores > 1 else ()),
         "reset",
         "--quiet",
@@ -97,9 +100,9 @@ def write_files(git: Git, cores: int = 1) -> None:
     )
 
 
-def finish_checkout(repository: Repository, git: Git, commit: str, rules: Rules) -> None:
+def finish_checkout(repository: Repository, git: Git, rules: Rules, commit: str) -> None:
     submodules.check_out(repository.root, git)
-    if rules.may_have_hook("post-checkout"):
+    if rules.now_in(git).may_have_hook("post-checkout"):
         git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
 
 
