@@ -28,21 +28,19 @@ OURS_ALONE = {
 }
 
 
-def measure(case, columns, runs):
-    """Return each run's figure, by row and then by column."""
+def measure(case, columns, runs, sandboxes):
+    """Return each run's figure, by row and then by column. The sandboxes last until `sandboxes` is closed."""
     samples = defaultdict(lambda: defaultdict(list))
-    # Deleted at the end: ext4 is slow to create files just after many were deleted.
-    with ExitStack() as sandboxes:
-        for run in range(runs):
-            # Taking turns to go first spreads drift and warm caches evenly.
-            for column in list(columns)[:: -1 if run % 2 else 1]:
-                box = sandboxes.enter_context(Sandbox())
-                rows = columns[column](box)
-                box.end_tmux()
-                for row, figure in rows.items():
-                    samples[row][column].append(figure)
-                shown = ", ".join(f"{figure:.3f}" for figure in list(rows.values())[:5])
-                print(f"{case} {run + 1}/{runs}, {column}: {shown}", file=sys.stderr)
+    for run in range(runs):
+        # Taking turns to go first spreads drift and warm caches evenly.
+        for column in list(columns)[:: -1 if run % 2 else 1]:
+            box = sandboxes.enter_context(Sandbox())
+            rows = columns[column](box)
+            box.end_tmux()
+            for row, figure in rows.items():
+                samples[row][column].append(figure)
+            shown = ", ".join(f"{figure:.3f}" for figure in list(rows.values())[:5])
+            print(f"{case} {run + 1}/{runs}, {column}: {shown}", file=sys.stderr)
     return samples
 
 
@@ -55,16 +53,21 @@ def measure(case, columns, runs):
 def main(cases, runs):
     """Time our commands, and print the medians as Markdown tables.
 
-    Runs every case unless some are named. Needs Node.js and npm. TMPDIR chooses the disk.
+    Runs every case unless some are named. Needs Node.js and npm. TMPDIR chooses the disk, which needs 3 GB for
+    each of the runs.
     """
     cases, compared = cases or [*CASES, *OURS_ALONE], {}
-    for case in filter(CASES.get, cases):
-        contenders = {tool.name: partial(CASES[case], tool=tool) for tool in (tools.reference(), tools.ours())}
-        compared |= measure(case, contenders, runs)
+    # Deleted late: for some minutes after many files were deleted, ext4 is slow to create others.
+    with ExitStack() as sandboxes:
+        for case in filter(CASES.get, cases):
+            contenders = {tool.name: partial(CASES[case], tool=tool) for tool in (tools.reference(), tools.ours())}
+            compared |= measure(case, contenders, runs, sandboxes)
     if compared:
         print(report.comparison(compared), end="\n\n")
     for case in filter(OURS_ALONE.get, cases):
-        print(report.figures(measure(case, OURS_ALONE[case], runs), list(OURS_ALONE[case])), end="\n\n", flush=True)
+        with ExitStack() as sandboxes:
+            samples = measure(case, OURS_ALONE[case], runs, sandboxes)
+        print(report.figures(samples, list(OURS_ALONE[case])), end="\n\n", flush=True)
     print(f"Medians of {runs}, with any range in brackets. {report.machine()}")
 
 
