@@ -38,6 +38,7 @@ def launch(box, tool, files, workers=8, then="true", **keys):
 
     # Earlier writes must not slow this launch.
     os.sync()
+    touch_memory()
     began = file_clock(box.root)
     box.run(*tool.launch, plan, "--execute")
     returned = file_clock(box.root)
@@ -50,6 +51,11 @@ def launch(box, tool, files, workers=8, then="true", **keys):
         check_complete(box, worktree, files, started)
     seconds = [started - began for started in starts.values()]
     return Launch(plan, list(starts), min(seconds), max(seconds), returned - began)
+
+
+def touch_memory():
+    """A virtual machine may get its memory from the host on first use, which at random doubles a checkout's time."""
+    bytearray(b"x") * 1_000_000_000
 
 
 def file_clock(folder):
