@@ -252,3 +252,10 @@ def test_records_from_a_newer_release_are_refused_and_left_alone(box):
     stored.write_text(stored.read_text().replace('"version": 1', '"version": 999'))
     assert "newer release" in box.orchestrate("clean", code=1).stderr
     assert box.worktree("a").exists()
+
+
+def test_status_starts_without_the_slow_imports(box):
+    box.complete(worker("a"))
+    imported = box.run("orchestration-status", "job", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert "orchestrate_worktrees.operations.snapshot" in imported
+    assert not {"git", "libtmux", "pydantic", "orchestrate_worktrees.system.git"}.intersection(imported)

@@ -155,7 +155,7 @@ def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Re
     local("read-tree", "-m", "-u", tip, merged.tree)
     removals = (f"0 {'0' * len(tip)}\t{path}" for path in merged.conflicts)
     local("update-index", "-z", "--index-info", stdin="".join(f"{line}\0" for line in (*removals, *merged.stages)))
-    folder = worktrees.git_folder(local.folder)
+    folder = worktrees.own_git_folder(local.folder)
     files.write(f"{folder}/MERGE_HEAD", f"{result}\n")
     files.write(f"{folder}/MERGE_MSG", commit_message(worker) + "\n")
     return replace(record, conflicts=merged.conflicts, seeded_at=file_clock(store, worker))

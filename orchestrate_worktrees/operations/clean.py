@@ -61,7 +61,12 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     if not relaunch:
         panes.close_session(store)
     (store.folder / "run.json").unlink()
-    copying.remove(store.folder)
+    if relaunch:
+        # It goes with the spares, once the workers have started.
+        store.spares.mkdir(parents=True, exist_ok=True)
+        store.folder.rename(store.spares / ".records")
+    else:
+        copying.remove(store.folder)
     return saved
 
 

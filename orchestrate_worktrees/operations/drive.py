@@ -15,7 +15,7 @@ from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.revise import revise
 from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
-from orchestrate_worktrees.system import files, panes, processes, scripts
+from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.inflating import Inflation
 from orchestrate_worktrees.system.programs import CORES
@@ -104,7 +104,7 @@ class Driver:
                     return True
                 if not os.path.exists(worker.log_file):  # `git clean -x` has been here
                     coordination.make_folder(self._store, seen.run, worker)
-                    panes.pipe_output(self._store, pane, scripts.logger(worker))
+                    panes.pipe_output(self._store, pane, panes.logger(worker))
                 if (files.modified_at(worker.status_file) or 0) != evidence.declared_at:
                     return True
         return False

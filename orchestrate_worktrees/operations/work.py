@@ -83,7 +83,7 @@ class Workspace:
         head, tip, tree = self.scan.head, self.tip, tree or self.tree
         parents = [head, *files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()]
         message = commit_message(self._worker)
-        own = head if parents == [head] and self.git.tree_of(head) == tree else self.git.commit(tree, parents, message)
+        own = head if parents == [head] and self.scan.head_tree == tree else self.git.commit(tree, parents, message)
         if tip is None or self.git.is_ancestor(tip, head):
             return own
         # It has left its branch, whose commits are its work too.
@@ -98,7 +98,7 @@ class Workspace:
         if not self.exists:
             return self._left_behind() or record.result
         if record.phase == "started" and record.stage in ("setup", "verify"):
-            return self.commit(record.means or self.git.tree_of(self.scan.head))
+            return self.commit(record.means or self.scan.head_tree)
         return self.commit()
 
     def _left_behind(self) -> str | None:

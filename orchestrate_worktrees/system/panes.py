@@ -1,5 +1,6 @@
 """Our tmux session: its windows, its panes and the environment that it keeps."""
 
+import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +8,7 @@ from contextlib import suppress
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import environment, files, scripts
+from orchestrate_worktrees.system import environment, files
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.tmux import PANE_TAG, SESSION_TAG, WINDOW_TAG, Command, Pane, Tmux
 
@@ -175,7 +176,7 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
             ["set-option", "-p", "-t", target, PANE_TAG, tag],
             ["set-option", "-p", "-t", target, "remain-on-exit", "on"],
             label(target, worker.slug, "running"),
-            *_pipe(target, scripts.logger(worker)),
+            *_pipe(target, logger(worker)),
             ["select-pane", "-t", target, "-T", worker.slug],
         ]
 
@@ -211,6 +212,10 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
 def label(target: str, slug: str, state: str) -> Command:
     style = _STYLES.get(state, "default")
     return ["set-option", "-p", "-t", target, "@orchestrate_label", f"#[{style}]{slug}: {state}#[default]"]
+
+
+def logger(worker: Worker) -> str:
+    return f"LC_ALL=C exec cat >>{shlex.quote(worker.log_file)}"
 
 
 def _pipe(target: str, command: str) -> list[Command]:

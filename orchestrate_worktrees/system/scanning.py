@@ -21,6 +21,7 @@ _ADDED = ("A ", "AM", "AT", " A")
 @dataclass
 class Scan:
     head: str
+    head_tree: str
     tree: str  # HEAD with every uncommitted edit that may be committed
     edited: list[str] = field(default_factory=list)
     unmerged: list[str] = field(default_factory=list)
@@ -33,7 +34,7 @@ class Scan:
 def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None = None) -> Scan:
     """`git` should have an object folder of its own. `only` names the paths that can differ from HEAD."""
     head, tree = git("rev-parse", "HEAD", "HEAD^{tree}").split()
-    found = Scan(head, tree)
+    found = Scan(head, tree, tree)
     narrowed = pathspec(only) if only else []
     tracked = git.entries("ls-files", "-z", "-v", *narrowed)
     with _without_rehashing(git, tracked) as (quick, doubtful):

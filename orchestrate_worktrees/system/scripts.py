@@ -50,10 +50,6 @@ def internal(store: Store, job: str, *arguments: str) -> list[str]:
     ]
 
 
-def logger(worker: Worker) -> str:
-    return f"LC_ALL=C exec cat >>{shlex.quote(worker.log_file)}"
-
-
 def capping_logger(store: Store, worker: Worker, limit: int) -> str:
     """For a pane that no supervisor watches. It costs a shell that stays, which is why the others do without."""
     log, cap = shlex.quote(worker.log_file), shlex.join(internal(store, "cap", worker.slug))

@@ -6,6 +6,7 @@ which no program can set back, tells whether it is untouched.
 
 import os
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,7 @@ _SETTINGS = "orchestrate.settings"
 
 def remember(worktree: Path, commit: str, digest: str) -> None:
     """Call this as soon as git has written the files, with the digest of the rules that it followed."""
-    folder = Path(f"{worktrees.git_folder(worktree)}")
+    folder = worktrees.own_git_folder(worktree)
     if digest:
         shutil.copyfile(folder / "index", folder / _INDEX)
         files.write(folder / _SETTINGS, f"{commit} {digest}")
@@ -41,35 +42,44 @@ def set_aside(worktree: Path, spare: Path) -> None:
 def adopt(spare: Path, git: Git, commit: str, digest: str) -> None:
     """Move what is still good of a spare into a worktree that has no files yet."""
     old_commit, _, old_digest = files.read(spare / _SETTINGS).partition(" ")
-    if not digest or old_digest != digest or not git.commit_of(old_commit):
+    if not digest or old_digest != digest or (old_commit != commit and not git.commit_of(old_commit)):
         return
     if any(path.endswith((".gitattributes", ".gitmodules")) for path in git.changed_paths(old_commit, commit)):
         return
     (spare / _SETTINGS).unlink()  # it is used once, even if we die here
     tracked = set(git.with_env(GIT_INDEX_FILE=str(spare / _INDEX)).entries("ls-files", "-z"))
-    _keep_untouched(spare / "files", tracked, files.read_number(spare / "written") or 0, git.folder.stat().st_mode)
+    written = files.read_number(spare / "written") or 0
+    for path in _touched(spare / "files", tracked, written, git.folder.stat().st_mode):
+        copying.remove(spare / "files" / path)
     for name in os.listdir(spare / "files"):
         (spare / "files" / name).rename(git.folder / name)
     # A fresh copy, so that git trusts its entries instead of reading every file again.
-    shutil.copyfile(spare / _INDEX, f"{worktrees.git_folder(git.folder)}/index")
+    shutil.copyfile(spare / _INDEX, worktrees.own_git_folder(git.folder) / "index")
 
 
-def _keep_untouched(root: Path, tracked: set[str], written: int, folder_mode: int) -> None:
-    folders = folders_of(tracked)
+def _touched(root: Path, tracked: set[str], written: int, folder_mode: int) -> list[str]:
+    """All that is not as git wrote it, and the folders that hold nothing else."""
+    folders, touched = folders_of(tracked), []
 
-    def sift(prefix: str) -> bool:
-        """Delete the rest, and return whether anything is left."""
-        left = False
-        for entry in list(os.scandir(f"{root}/{prefix}")):
-            path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
-            if entry.is_dir(follow_symlinks=False):
-                keep = path in folders and status.st_mode == folder_mode and sift(f"{path}/")
-            else:
-                keep = path in tracked and status.st_ctime_ns < written
-            if not keep:
-                copying.remove(Path(entry.path))
-            left = left or keep
-        return left
+    def has_untouched(prefix: str) -> bool:
+        found = False
+        # Through a descriptor, the system need not follow the whole path again for each file.
+        folder = os.open(f"{root}/{prefix}", os.O_RDONLY)
+        try:
+            for entry in list(os.scandir(folder)):
+                path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+                if stat.S_ISDIR(status.st_mode):
+                    keep = path in folders and status.st_mode == folder_mode and has_untouched(f"{path}/")
+                else:
+                    keep = path in tracked and status.st_ctime_ns < written
+                if keep:
+                    found = True
+                else:
+                    touched.append(path)
+        finally:
+            os.close(folder)
+        return found
 
     with walking:
-        sift("")
+        has_untouched("")
+    return touched

@@ -24,6 +24,13 @@ def git_folder(worktree: Path) -> Path | None:
     return None
 
 
+def own_git_folder(worktree: Path) -> Path:
+    """Like `git_folder`, for a worktree that should be there."""
+    if folder := git_folder(worktree):
+        return folder
+    raise OrchestrateError(f"its worktree {worktree} is gone")
+
+
 def is_worktree(repository: Repository, path: Path) -> bool:
     """Whether `path` is a worktree of this repository that we added."""
     folder = git_folder(path)
@@ -35,9 +42,9 @@ def is_worktree(repository: Repository, path: Path) -> bool:
 
 
 def has_young_index(folder: Path) -> bool:
-    """Whether the index in this git folder was last written soon after we added its worktree."""
-    added, written = files.modified_at(folder / _MARK), files.modified_at(folder / "index")
-    return added is not None and written is not None and written - added < 10
+    """Whether the index in this git folder was last written in the second in which its checkout ended."""
+    ended, written = files.modified_at(folder / _MARK), files.modified_at(folder / "index")
+    return ended is not None and written is not None and int(written) <= int(ended)
 
 
 def is_remnant(path: Path) -> bool:
@@ -87,7 +94,7 @@ def register(repository: Repository, git: Git, rules: Rules, path: Path, *how: s
         if path.is_relative_to(repository.root):
             _set_excluded(repository, path, True)
         rules.now_in(git).checking_out(git)("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
-    Path(f"{git_folder(path)}/{_MARK}").touch()
+    (own_git_folder(path) / _MARK).touch()
 
 
 def write_files(git: Git, rules: Rules, cores: int = 1) -> None:
@@ -98,6 +105,7 @@ def write_files(git: Git, rules: Rules, cores: int = 1) -> None:
         "--hard",
         "--no-recurse-submodules",
     )
+    os.utime(own_git_folder(git.folder) / _MARK)  # for `has_young_index`
 
 
 def finish_checkout(repository: Repository, git: Git, rules: Rules, commit: str) -> None:
