@@ -1,3 +1,4 @@
+import random
 import shutil
 from pathlib import Path
 
@@ -53,6 +54,23 @@ def test_clean_saves_then_removes_and_restore_brings_it_back(box):
     found = contents(tree, skip=(".git", ".env", "ignored"))
     assert {k: v for k, v in found.items() if v} == {k: v for k, v in work.items() if v}
     assert "Mine" in box.git("log", "--format=%s", cwd=tree)
+
+
+@pytest.mark.parametrize(("count", "packs"), [(2, 0), (60, 1)])
+def test_the_work_of_all_workers_is_saved_together(box, count, packs):
+    command = f"for n in $(seq {count}); do echo {{worker_slug}} $n > file$n; done; false"
+    box.plan(worker("a", command), worker("b", command), worker("idle", "false"))
+    box.launch("--wait", code=1)
+    box.git("config", "pack.packSizeLimit", "1m")
+    (box.worktree("a") / "large").write_bytes(large := random.Random(0).randbytes(3_000_000))
+    box.orchestrate("clean")
+    assert len(list(box.repo.glob(".git/objects/pack/*.pack"))) == packs
+    assert len(box.refs(SAVED)) == 2
+    box.git("fsck", "--strict")
+    trees = {name: restored(box, name) for name in ("a", "b")}
+    for name, tree in trees.items():
+        assert (tree / f"file{count}").read_text() == f"{name} {count}\n"
+    assert (trees["a"] / "large").read_bytes() == large
 
 
 def test_clean_refuses_running_workers_unless_forced(box):

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_env_file, is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
@@ -70,21 +71,34 @@ def obstacles(
         yield Problem(f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again")
 
 
-def save(store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path) -> Saved:
-    folder, ref = archive / worker.slug, None
+def unlanded_work(store: Store, run: Run, record: Record, space: Workspace) -> str | None:
+    """A commit of the work that would go with this worker."""
+    commit = space.current()
+    if not commit or commit in (record.start, None if space.exists else record.saved_tip):
+        return None
+    return None if is_landed(store, run, record, commit) else commit
+
+
+def save_commits(store: Store, commits: Mapping[str, str], archive: Path) -> dict[str, str]:
+    """Give each worker's commit a ref, and return the refs. All go together, so as to wait for the disk once."""
+    refs = {slug: f"refs/orchestrate/saved/{store.name}/{archive.name}/{slug}" for slug in commits}
+    if commits:
+        with or_refuse(*commits):
+            archive.mkdir(parents=True, exist_ok=True)  # first, so that no later save takes this name
+            publish(store, *commits.values())
+            orders = "".join(f"create {refs[slug]} {commit}\n" for slug, commit in commits.items())
+            repository_git(store)("-c", "core.fsync=reference", "update-ref", "--stdin", stdin=orders)
+    return refs
+
+
+def save_files(
+    store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path, ref: str | None
+) -> Saved:
+    folder = archive / worker.slug
     archive.mkdir(parents=True, exist_ok=True)
     if os.path.isdir(worker.folder):
         copying.copy_into(Path(run.coordination_dir), archive, worker.slug)
     folder.mkdir(exist_ok=True)
-    commit = space.current() if record.claimed else None
-    if (
-        commit
-        and commit not in (record.start, None if space.exists else record.saved_tip)
-        and not is_landed(store, run, record, commit)
-    ):
-        ref = f"refs/orchestrate/saved/{store.name}/{archive.name}/{worker.slug}"
-        publish(store, commit)
-        repository_git(store)("-c", "core.fsync=reference", "update-ref", ref, commit, "")
     kept = sorted(set(_files_to_keep(store, run, record, space))) if space.exists else []
     for path in kept:
         copying.copy_into(space.path, folder / KEPT_FILES, path)
@@ -128,9 +142,9 @@ def _files_to_keep(store: Store, run: Run, record: Record, space: Workspace) -> 
 
 
 @contextmanager
-def or_refuse(worker: Worker) -> Iterator[None]:
+def or_refuse(*slugs: str) -> Iterator[None]:
     try:
         yield
     except (OrchestrateError, OSError) as error:
-        message = f"could not save the work of {worker.slug}: {error}"
+        message = f"could not save the work of {listed(slugs)}: {error}"
         raise OrchestrateError(message, "nothing was removed; fix this and try again") from error

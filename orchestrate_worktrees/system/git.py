@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import programs
@@ -50,7 +50,7 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     hooks: bool = False
 
-    def attempt(self, *arguments: str, stdin: str = "") -> tuple[int, str, str]:
+    def attempt(self, *arguments: str, stdin: str | BinaryIO = "") -> tuple[int, str, str]:
         from git.cmd import Git as GitPython
 
         # Always -C: given a missing folder, GitPython would run in the current one.
@@ -61,14 +61,13 @@ class Git:
         if self.hooks:
             command = ["env", *(f"-u{name}" for name in locale if name not in os.environ), *command]
         execute: Any = GitPython("/").execute
+        source, text = (subprocess.PIPE, os.fsencode(stdin)) if isinstance(stdin, str) else (stdin, None)
         # In a session of its own, Ctrl-C cannot cut a command short.
-        running = execute(
-            command, istream=subprocess.PIPE, as_process=True, env={**locale, **self.env}, start_new_session=True
-        )
-        output, error = running.proc.communicate(os.fsencode(stdin))
+        running = execute(command, istream=source, as_process=True, env={**locale, **self.env}, start_new_session=True)
+        output, error = running.proc.communicate(text)
         return running.proc.returncode, os.fsdecode(output), os.fsdecode(error).strip()
 
-    def __call__(self, *arguments: str, stdin: str = "") -> str:
+    def __call__(self, *arguments: str, stdin: str | BinaryIO = "") -> str:
         code, output, error = self.attempt(*arguments, stdin=stdin)
         if code:
             raise self._failure(arguments, error or f"exit code {code}")
