@@ -6,8 +6,6 @@ from pathlib import Path
 import click
 
 from orchestrate_worktrees.cli import completion, console, options
-from orchestrate_worktrees.operations import sessions, snapshot
-from orchestrate_worktrees.system import files
 
 
 @click.command(context_settings=options.HELP)
@@ -24,6 +22,9 @@ def orchestration_status(target: str | None, output: Path | None, with_git: bool
       orchestration-status plan.json
       orchestration-status my-session --write snapshot.json
     """
+    from orchestrate_worktrees.operations import sessions, snapshot
+    from orchestrate_worktrees.system import files
+
     text = console.as_json(snapshot.take(sessions.find(target), with_git=with_git))
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,8 @@
 """Read a handoff: Markdown as models write it."""
 
 import re
-from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from orchestrate_worktrees.core.text import clipped, from_terminal
 
@@ -29,24 +30,22 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _WRAPPED = re.compile(r"(`{3,})(?:markdown|md|(?=\s*#))[ \t]*\r?\n(.*)\1", re.DOTALL)
 _TABLE_RULE = re.compile(r"\s*\|[-:| ]*")
 _RULE = re.compile(r"\s*(?:[-=*_]\s*){3,}")
-_VERDICT = re.compile(r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)")
-_HEDGED = re.compile(r"NEEDS.WORK|BLOCKED|^\W*(?i:ship\W*\?|ship\W+(it )?(once|after|only|if|when|unless|not)\b)")
+_VERDICT = r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)"
+_HEDGED = r"NEEDS.WORK|BLOCKED|^\W*(?i:ship\W*\?|ship\W+(it )?(once|after|only|if|when|unless|not)\b)"
 _LABEL_LEVEL = 7  # a bold, numbered or plain label ranks below every # heading
 
 
-@dataclass
-class _Section:
+class _Section(NamedTuple):
     name: str | None
     level: int
-    lines: list[str] = field(default_factory=list)
+    lines: list[str]
 
 
-@dataclass(frozen=True)
-class Handoff:
+class Handoff(NamedTuple):
     sections: dict[str, list[str]]
-    verdict: str | None = None
-    other: list[str] = field(default_factory=list)  # what stands under headings that we do not know
-    markdown: dict[str, str] = field(default_factory=dict)  # each section as it was written, and "other"
+    verdict: str | None
+    other: list[str]  # what stands under headings that we do not know
+    markdown: dict[str, str]  # each section as it was written, and "other"
 
 
 def parse(text: str) -> Handoff:
@@ -55,10 +54,10 @@ def parse(text: str) -> Handoff:
     lines: dict[str, list[str]] = {name: [] for name in (*_TITLES, "other")}
     for part in parts[1:]:
         lines[part.name or "other"] += [*part.lines, ""]
-    if not _items(lines["summary"]):
-        lines["summary"] = parts[0].lines
     del lines["verdict"]
     found = {name: _items(each)[:MAX_ITEMS] if each else [] for name, each in lines.items()}
+    if not found["summary"]:
+        lines["summary"], found["summary"] = parts[0].lines, _items(parts[0].lines)[:MAX_ITEMS]
     # "Pending" is what the reference's template holds.
     found = {name: [] if items == ["Pending"] else items for name, items in found.items()}
     markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
@@ -74,7 +73,7 @@ def has_sections(text: str) -> bool:
 
 def _split(text: str) -> list[_Section]:
     """The first section is the text before any known heading."""
-    sections = [_Section(None, 0)]
+    sections = [_Section(None, 0, [])]
     fence, text = None, from_terminal(text) if "\x1b" in text else text
     if wrapped := _WRAPPED.fullmatch(text.strip()):
         text = wrapped[2]
@@ -90,7 +89,7 @@ def _split(text: str) -> list[_Section]:
             if len(sections) > 1 and len(heading[1]) <= current.level:
                 sections.append(_Section(None, len(heading[1]), [f"{heading[2]}:", ""]))
             elif not _words(heading[2]).startswith("handoff"):
-                current.lines += ["", heading[2], ""]
+                current.lines.extend(["", heading[2], ""])
         elif current.level == _LABEL_LEVEL and re.fullmatch(r"\*\*[^*.]+\*\*:?\s*", line) and any(current.lines):
             sections.append(_Section(None, _LABEL_LEVEL, [line, ""]))
         else:
@@ -118,6 +117,7 @@ def _known_heading(line: str, current: _Section) -> _Section | None:
     return _Section(name, _LABEL_LEVEL, [rest])
 
 
+@lru_cache  # handoffs mostly share their titles
 def _section_named(title: str) -> str | None:
     if words := _words(re.sub(r"\(.*\)", "", title)):
         first = _words(re.split(r"/|&| and ", title)[0])
@@ -151,8 +151,8 @@ def _items(lines: list[str]) -> list[str]:
 
 
 def _tidy(item: str) -> str:
-    item = re.sub(r"^`([^`]+)`$", r"\1", item)
-    return clipped(item, MAX_ITEM_LENGTH)
+    is_code = len(item) > 2 and item[0] == item[-1] == "`" and item.count("`") == 2
+    return clipped(item[1:-1] if is_code else item, MAX_ITEM_LENGTH)
 
 
 def _overall(parts: list[_Section]) -> str | None:
@@ -163,8 +163,8 @@ def _overall(parts: list[_Section]) -> str | None:
 
 
 def _verdict(items: list[str]) -> str | None:
-    if match := _VERDICT.match(_words(items[0])):
-        return None if match[1] == "ship" and _HEDGED.search(items[0]) else match[1].upper()
+    if match := re.match(_VERDICT, _words(items[0])):
+        return None if match[1] == "ship" and re.search(_HEDGED, items[0]) else match[1].upper()
     # Only SHIP must come first: to miss one of the others would let bad work go on.
     named = re.findall(r"(?<![Nn]ot )\b(BLOCKED|NEEDS WORK|SHIP)\b", items[0])
     return named[0] if len(set(named)) == 1 and named[0] != "SHIP" else None

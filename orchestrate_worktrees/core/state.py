@@ -4,6 +4,7 @@ import signal
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from orchestrate_worktrees.core import rounds
 from orchestrate_worktrees.core.agents import AGENTS, Report, total
@@ -39,8 +40,7 @@ class Evidence:
     questions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     state: State
     reason: str
     exit_code: int | None = None

@@ -2,19 +2,20 @@
 
 import re
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_k][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Compiled on first use: every command imports this, and a snapshot needs neither.
+_ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_k][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])"
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
     """Replace whatever a terminal would act on, except newlines and tabs."""
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+    return re.sub(_CONTROLS, "\ufffd", text.replace("\r\n", "\n"))
 
 
 def from_terminal(output: str) -> str:
     """Turn what a program wrote to its terminal into plain lines."""
-    lines = _ESCAPES.sub("", output).split("\n")
-    return _CONTROLS.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+    lines = re.sub(_ESCAPES, "", output).split("\n")
+    return re.sub(_CONTROLS, "", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 
 
 def last_lines(text: str, count: int = 40, length: int = 4000) -> str:

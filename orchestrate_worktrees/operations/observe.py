@@ -3,8 +3,8 @@
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrate_worktrees.core import state, status_file
 from orchestrate_worktrees.core.agents import Report
@@ -17,8 +17,7 @@ from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.tmux import Pane
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(NamedTuple):
     run: Run
     records: dict[str, Record]
     evidence: dict[str, Evidence]

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, slugify, suggestion
@@ -16,8 +15,7 @@ from orchestrate_worktrees.system.store import Store
 DEFAULT_COORDINATION_ROOT = ".orchestration"
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """A session that was asked for. It may never have been launched."""
 
     store: Store
@@ -101,7 +99,7 @@ def store_of(repository: Repository, name: str) -> Store:
     """A session belongs to the checkout that launched it, whichever worktree we are in."""
     store = Store(repository, name)
     if (run := store.stored_run()) and os.path.exists(f"{run.repo_root}/.git"):
-        store.repository = replace(repository, root=Path(run.repo_root))
+        store.repository = Repository(Path(run.repo_root), repository.common)
     return store
 
 

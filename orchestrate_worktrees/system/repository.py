@@ -1,8 +1,8 @@
 """Find the repository that holds a folder. Status needs this, so it does without GitPython's import time."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrate_worktrees.errors import UsageError
 from orchestrate_worktrees.system import programs
@@ -26,8 +26,7 @@ _REDIRECTS = (
 )
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     root: Path  # the checkout, which may be a linked worktree
     common: Path  # the git folder that all its worktrees share
 

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrate_worktrees.errors import OrchestrateError
@@ -42,8 +41,7 @@ class Pane(NamedTuple):
     title: str
 
 
-@dataclass(frozen=True)
-class Tmux:
+class Tmux(NamedTuple):
     socket: str | None = None  # None is the server that a plain `tmux` reaches
 
     def argv(self, *commands: Command) -> list[str]:
