@@ -84,22 +84,18 @@ def _save_and_remove(
         checkouts = worktrees.checkouts(repository_git(store))
 
         def inspect(worker: Worker) -> list[Problem]:
-            with saving.or_refuse(worker.slug):
+            with saving.or_refuse(worker):
                 return list(saving.obstacles(store, run, worker, records[worker.slug], spaces[worker.slug], checkouts))
 
-        def commit(worker: Worker) -> str | None:
-            with saving.or_refuse(worker.slug):
-                return saving.unlanded_work(store, run, records[worker.slug], spaces[worker.slug])
-
-        def save(worker: Worker, ref: str | None) -> Saved:
-            with saving.or_refuse(worker.slug):
-                return saving.save_files(store, run, worker, records[worker.slug], spaces[worker.slug], archive, ref)
+        def draft(worker: Worker) -> saving.Draft:
+            with saving.or_refuse(worker):
+                return saving.draft(store, run, worker, records[worker.slug], spaces[worker.slug], archive)
 
         OrchestrateError.raise_any([problem for found in pool.map(inspect, workers) for problem in found])
         claimed = [worker for worker in workers if records[worker.slug].claimed]
-        commits = {w.slug: made for w, made in zip(claimed, pool.map(commit, claimed), strict=True) if made}
-        refs = saving.save_commits(store, commits, archive)
-        saved = list(pool.map(lambda worker: save(worker, refs.get(worker.slug)), claimed))
+        drafts = list(pool.map(draft, claimed))
+        with saving.or_refuse(*claimed):
+            saved = saving.finish(store, drafts)
         panes.close_workers(store, workers)
         list(
             pool.map(

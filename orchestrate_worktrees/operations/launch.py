@@ -91,8 +91,8 @@ def launch(
 
             listener.saved(clean.make_way(store, locks, relaunch=True))
         driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
-        _record(prepared)
         locks.callback(copying.remove, store.spares)
+        _record(prepared)
         if prepared.resumes:
             _requeue(store, prepared.run, reopened=panes.open_session(store, prepared.run, refresh=True))
         # The first checkouts need not wait for tmux.

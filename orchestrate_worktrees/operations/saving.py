@@ -2,10 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
@@ -71,42 +72,46 @@ def obstacles(
         yield Problem(f"{finding}, which we cannot save", "push that work, move it away or delete it; then try again")
 
 
-def unlanded_work(store: Store, run: Run, record: Record, space: Workspace) -> str | None:
-    """A commit of the work that would go with this worker."""
-    commit = space.current()
-    if not commit or commit in (record.start, None if space.exists else record.saved_tip):
-        return None
-    return None if is_landed(store, run, record, commit) else commit
+class Draft(NamedTuple):
+    """A worker whose files have been kept, and whose commit has no ref yet."""
+
+    saved: Saved
+    commit: str | None
 
 
-def save_commits(store: Store, commits: Mapping[str, str], archive: Path) -> dict[str, str]:
-    """Give each worker's commit a ref, and return the refs. All go together, so as to wait for the disk once."""
-    refs = {slug: f"refs/orchestrate/saved/{store.name}/{archive.name}/{slug}" for slug in commits}
-    if commits:
-        with or_refuse(*commits):
-            archive.mkdir(parents=True, exist_ok=True)  # first, so that no later save takes this name
-            publish(store, *commits.values())
-            orders = "".join(f"create {refs[slug]} {commit}\n" for slug, commit in commits.items())
-            repository_git(store)("-c", "core.fsync=reference", "update-ref", "--stdin", stdin=orders)
-    return refs
-
-
-def save_files(
-    store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path, ref: str | None
-) -> Saved:
+def draft(store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path) -> Draft:
     folder = archive / worker.slug
     archive.mkdir(parents=True, exist_ok=True)
     if os.path.isdir(worker.folder):
         copying.copy_into(Path(run.coordination_dir), archive, worker.slug)
     folder.mkdir(exist_ok=True)
+    commit = _unlanded_work(store, run, record, space)
+    ref = commit and f"refs/orchestrate/saved/{store.name}/{archive.name}/{worker.slug}"
     kept = sorted(set(_files_to_keep(store, run, record, space))) if space.exists else []
     for path in kept:
         copying.copy_into(space.path, folder / KEPT_FILES, path)
     kept += _keep_staged(space, folder / KEPT_FILES) if space.exists else []
     dropped = [path for path in space.scan.ignored if path not in kept] if space.exists else []
     saved = Saved(store.name, worker.slug, time.time(), str(folder), worker.worktree, record.start, ref, kept, dropped)
-    save_json(folder / MANIFEST, saved)
-    return saved
+    return Draft(saved, commit)
+
+
+def finish(store: Store, drafts: Sequence[Draft]) -> list[Saved]:
+    """The commits go together, so as to wait for the disk once. `restore` lists a worker once it has a manifest."""
+    if commits := {saved.ref: commit for saved, commit in drafts if commit}:
+        publish(store, *commits.values())
+        orders = "".join(f"create {ref} {commit}\n" for ref, commit in commits.items())
+        repository_git(store)("-c", "core.fsync=reference", "update-ref", "--stdin", stdin=orders)
+    for saved, _ in drafts:
+        save_json(Path(saved.folder, MANIFEST), saved)
+    return [saved for saved, _ in drafts]
+
+
+def _unlanded_work(store: Store, run: Run, record: Record, space: Workspace) -> str | None:
+    commit = space.current()
+    if not commit or commit in (record.start, None if space.exists else record.saved_tip):
+        return None
+    return None if is_landed(store, run, record, commit) else commit
 
 
 def _keep_staged(space: Workspace, folder: Path) -> list[str]:
@@ -142,9 +147,9 @@ def _files_to_keep(store: Store, run: Run, record: Record, space: Workspace) -> 
 
 
 @contextmanager
-def or_refuse(*slugs: str) -> Iterator[None]:
+def or_refuse(*workers: Worker) -> Iterator[None]:
     try:
         yield
     except (OrchestrateError, OSError) as error:
-        message = f"could not save the work of {listed(slugs)}: {error}"
+        message = f"could not save the work of {listed(worker.slug for worker in workers)}: {error}"
         raise OrchestrateError(message, "nothing was removed; fix this and try again") from error
