@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -173,3 +174,10 @@ def test_a_log_is_capped_while_its_process_lives(box, state):
     box.release("more")
     until(lambda: b"the end" in log.read_bytes(), "the log to go on")
     assert log.read_bytes().startswith(b"[orchestrate] earlier output was dropped")
+
+
+@pytest.mark.parametrize("command", ["orchestrate", "orchestrate-worktrees", "orchestration-status"])
+def test_ctrl_c_during_start_up_shows_no_traceback(box, command):
+    write(box.root / "modules" / "click.py", "raise KeyboardInterrupt")
+    result = box.run(command, env={"PYTHONPATH": str(box.root / "modules")}, code=-signal.SIGINT)
+    assert result.stderr == ""

@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 
+import psutil
 import pytest
 from support import alive, until, worker, write
 
@@ -181,17 +182,33 @@ def test_the_supervisor_carries_on_a_killed_launch_with_the_callers_environment(
     assert box.notes("ran") == ["caller"]
 
 
-def test_the_supervisor_comes_back_and_leaves_when_all_is_done(box):
+@pytest.mark.parametrize("victim", ["process", "script"])
+def test_the_supervisor_comes_back_and_leaves_when_all_is_done(box, victim):
     box.plan(worker("a", f"{RAN}; echo x > out; hold gate"))
     box.launch()
     first = until(lambda: supervisor(box))
-    os.kill(first, signal.SIGKILL)
+    os.kill(first if victim == "process" else psutil.Process(first).ppid(), signal.SIGKILL)
     second = until(lambda: (pid := supervisor(box)) != first and pid, "a new supervisor")
     box.release("gate")
     box.reach("a", "completed")
     assert (box.notes("ran"), box.changed("orchestrator-job-a")) == (["a"], ["out"])
     until(lambda: not alive(second) and len(box.panes()) == 2, lambda: box.panes("#W"))
     assert supervisor(box) is None
+
+
+def test_a_pane_that_is_closed_in_mid_launch_holds_up_no_other_worker(box):
+    tmux = shutil.which("tmux")
+    close_the_pane_to_be_split = f"""
+        pane=$(echo "$*" | sed -n 's/.*split-window -t \\(%[0-9]*\\).*/\\1/p')
+        if [ -n "$pane" ]; then
+            until ls {box.repo}/.git/orchestrate/sessions/job/workers/*/1/begun >/dev/null 2>&1; do :; done
+            {tmux} kill-pane -t $pane
+        fi
+    """
+    box.tool("tmux", f'{close_the_pane_to_be_split} exec {tmux} "$@"')
+    box.plan(worker("a", "hold gate"), worker("b", "hold gate"))
+    box.launch(code=None)
+    until(lambda: sorted(box.states().values()) == ["interrupted", "running"], box.states)
 
 
 def test_a_worktree_removed_by_hand_comes_back_with_its_commits(box):

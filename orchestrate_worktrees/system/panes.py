@@ -15,6 +15,7 @@ from orchestrate_worktrees.system.tmux import PANE_TAG, SESSION_TAG, WINDOW_TAG,
 PANES_PER_WINDOW = 4
 
 _SUPERVISOR_WINDOW = 9999  # after every worker window
+_TRIES = 4
 _SESSION_OPTIONS = {
     "destroy-unattached": "off",
     "update-environment": "",
@@ -48,8 +49,21 @@ class _Layout:
         asked_at = time.monotonic()
         with self._lock:
             last, self._last = self._last, None
-            panes = add(last[2] if last and last[0] == tmux and last[1] > asked_at else tmux.panes())
+            listed = last[2] if last and last[0] == tmux and last[1] > asked_at else tmux.panes()
+            panes = _as_panes_come_and_go(tmux, add, listed)
             self._last = tmux, time.monotonic(), panes
+
+
+def _as_panes_come_and_go(tmux: Tmux, add: Callable[[list[Pane]], list[Pane]], listed: list[Pane]) -> list[Pane]:
+    """The user may have closed, opened or moved a pane since they were listed."""
+    for _ in range(_TRIES - 1):
+        try:
+            return add(listed)
+        except SessionGone:
+            raise
+        except OrchestrateError:
+            listed = tmux.panes()
+    return add(listed)
 
 
 _layout = _Layout()
@@ -182,6 +196,8 @@ def open_worker(store: Store, run: Run, worker: Worker, launch: int, argv: Seque
 
     def add(panes: list[Pane]) -> list[Pane]:
         session = _require_session(store, panes)
+        if any(pane.tag == tag for pane in panes):
+            return panes  # an earlier try failed only after it had started the process
         own = [pane for pane in panes_of(worker, panes) if pane.tag != launch_tag(worker, keep or 0)]
         if own:
             extras = (["kill-pane", "-t", pane.id] for pane in own[1:] if pane.id != own[0].id)

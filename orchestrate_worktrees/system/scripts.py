@@ -67,10 +67,13 @@ def write_supervisor(store: Store) -> list[str]:
 revive() {{ kill $!; {shlex.join(internal(store, "revive"))}; exit; }}
 trap 'revive >/dev/null 2>&1' HUP
 trap '' INT QUIT TSTP
+# tmux built with utempter can miss this script's death, and so not restart it. This outlives it, and tells tmux again.
+(trap : HUP; while read -r _; do :; done </dev/tty; sleep 1; kill -s CHLD $PPID) 2>/dev/null &
+_witness=$!
 while :; do
     {shlex.join(internal(store, "supervise"))} &
     echo $! >{shlex.quote(str(store.supervisor_pid))}
-    wait $! && exit
+    wait $! && {{ kill $_witness 2>/dev/null; exit 0; }}
     sleep 1
 done
 """

@@ -84,7 +84,9 @@ class World:
             raise Violation("a command hung", shown)
         code, output, self.command = self.command.returncode, self.output(), None
         self.story.append(f"{shown} exited with {code}" + (f": {output.strip()[-600:]}" if code else ""))
-        if "Traceback (most recent call last)" in output:
+        # Ctrl-C may fall while Python itself starts, before any line of ours has run.
+        too_early = output.rstrip().endswith("KeyboardInterrupt") and "/orchestrate_worktrees/" not in output
+        if "Traceback (most recent call last)" in output and not too_early:
             raise Violation("a command crashed", output)
         return code
 
