@@ -211,6 +211,20 @@ def test_a_pane_that_is_closed_in_mid_launch_holds_up_no_other_worker(box):
     until(lambda: sorted(box.states().values()) == ["interrupted", "running"], box.states)
 
 
+@pytest.mark.parametrize("failing", ["unpack-objects", "write-tree"])
+@pytest.mark.parametrize("stage", ["setup", "verify"])
+def test_what_setup_or_verify_left_stays_out_of_the_result_when_git_fails_after_it(box, stage, failing):
+    full = box.root / "full"
+    box.tool("git", f'case "$*" in *{failing}*) [ -e {full} ] && exit 128;; esac; exec {shutil.which("git")} "$@"')
+    first_time = f"[ -e {box.root}/ran ] || touch leavings {box.root}/ran {full}"
+    box.plan(worker("a", "echo x > out", **{stage: first_time}))
+    box.launch("--wait", code=1)
+    full.unlink()
+    box.orchestrate("retry", "a")
+    box.reach("a", "completed")
+    assert box.changed("orchestrator-job-a") == ["out"]
+
+
 def test_a_worktree_removed_by_hand_comes_back_with_its_commits(box):
     box.plan(worker("a", "echo attempt >> out; git add out; git commit -m Out; hold gate"))
     box.launch()

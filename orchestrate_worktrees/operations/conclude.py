@@ -23,7 +23,11 @@ def conclude(
     ran = record.definition or worker
     space = Workspace(store, ran, record)
     try:
-        record = _account_for_work(space, record, outcome)
+        if record.stage in ("setup", "verify") and record.phase == "started":
+            record = replace(record, unmarked=True)  # stays so if the next line fails
+            record = space.with_context_marked()
+        if outcome.state == "completed":
+            record = _commit_work(space, record)
     except (OrchestrateError, OSError) as error:
         if outcome.state == "completed":
             record = replace(record, stage="commit", work_done=True)
@@ -56,11 +60,7 @@ def _next_attempt(worker: Worker, record: Record, outcome: Outcome) -> Record:
     return replace(record, not_before=time.time() + pause)
 
 
-def _account_for_work(space: Workspace, record: Record, outcome: Outcome) -> Record:
-    if record.stage in ("setup", "verify") and record.phase == "started":
-        record = space.with_context_marked()
-    if outcome.state != "completed":
-        return record
+def _commit_work(space: Workspace, record: Record) -> Record:
     space.refuse_unresolved()
     if seeded := combining.seed_entries(space.git, record):
         touched = space.git.changed_paths(record.context[0][1], space.scan.tree)

@@ -156,4 +156,4 @@ class Workspace:
         hiding.hide(self.git, self._store.worker_folder(self._worker.slug), untracked, self.private)
         pair = [means, scan.tree]
         context = record.context if means == scan.tree or pair in record.context else [*record.context, pair]
-        return replace(record, seen=scan.tree, means=means, context=context)
+        return replace(record, seen=scan.tree, means=means, context=context, unmarked=False)
