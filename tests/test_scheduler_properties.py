@@ -248,3 +248,12 @@ def test_states_are_true_at_every_moment(run, random):
             assert (status.state == "running") == (slug in world.alive())
 
     after_events(run, random, check)
+
+
+@seeded
+@given(runs())
+def test_a_launch_loses_no_slot_to_a_worker_that_it_will_not_start(run):
+    world = World(run)
+    statuses = world.statuses()
+    for slug in (slug for slug, status in statuses.items() if status.can_start):
+        assert schedule.decide(run, world.records, world.evidence, statuses, (), world.now, {slug}) == {slug: "start"}

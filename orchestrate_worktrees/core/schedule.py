@@ -19,8 +19,9 @@ def decide(
     statuses: Mapping[str, Status],
     busy: Collection[str],
     now: float,
+    only: Collection[str] | None = None,
 ) -> dict[str, Action]:
-    """`busy` holds the workers whose last action is still under way; each keeps its slot."""
+    """`busy` holds the workers whose last action is still under way; each keeps its slot. `only` these may start."""
     started = {slug for slug, record in records.items() if record.phase == "started"}
     actions: dict[str, Action] = {
         slug: "settle"
@@ -36,6 +37,7 @@ def decide(
     # An earlier worker that is being acted on may be about to lose its place as completed.
     held = {slug for slug in run.by_slug if slug in busy or not run.ancestors[slug].isdisjoint(busy)}
     ready = [slug for slug in run.by_slug if statuses[slug].can_start and slug not in held]
+    ready = ready if only is None else [slug for slug in ready if slug in only]
     free = (run.max_parallel or len(run.workers)) - len(active)
     actions.update(dict.fromkeys(ready[: max(free, 0)], "start"))
     return actions

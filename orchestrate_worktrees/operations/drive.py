@@ -49,7 +49,7 @@ class Driver:
         for slug in [slug for slug, action in self.busy.items() if action.done()]:
             self.busy.pop(slug).result()
         seen = observe(store)
-        actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now)
+        actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now, only)
         batch = None
         for slug, action in actions.items():
             worker = seen.run.by_slug[slug]
@@ -57,11 +57,9 @@ class Driver:
                 self.busy[slug] = self._settles.submit(
                     settle if action == "settle" else revise, store, seen.run, worker
                 )
-            elif only is None or slug in only:
+            else:
                 batch = batch or self._batch(list(actions.values()).count("start"))
                 self.busy[slug] = self._starts.submit(start, store, seen.run, worker, seen.records[slug], batch)
-            else:
-                continue
             self.busy[slug].add_done_callback(self.wake)
         self._step_cost = time.thread_time() - began
         return seen

@@ -178,7 +178,8 @@ def _start_all(
     unstartable = [
         slug for slug in due if seen.records[slug].stage == "prepare" and seen.statuses[slug].state == "failed"
     ]
-    return Launched(store, seen, prepared.resumes, [slug for slug in due if slug not in unstartable], unstartable)
+    started = [slug for slug in due if slug not in unstartable and seen.records[slug] != before.records[slug]]
+    return Launched(store, seen, prepared.resumes, started, unstartable)
 
 
 def _is_starting(before: Observation, seen: Observation, slug: str, has_room: bool) -> bool:
