@@ -62,12 +62,12 @@ def main(cases, runs):
         for case in filter(CASES.get, cases):
             contenders = {tool.name: partial(CASES[case], tool=tool) for tool in (tools.reference(), tools.ours())}
             compared |= measure(case, contenders, runs, sandboxes)
-    if compared:
-        print(report.comparison(compared), end="\n\n")
+        if compared:
+            print(report.comparison(compared), end="\n\n", flush=True)
     for case in filter(OURS_ALONE.get, cases):
         with ExitStack() as sandboxes:
             samples = measure(case, OURS_ALONE[case], runs, sandboxes)
-        print(report.figures(samples, list(OURS_ALONE[case])), end="\n\n", flush=True)
+            print(report.figures(samples, list(OURS_ALONE[case])), end="\n\n", flush=True)
     print(f"Medians of {runs}, with any range in brackets. {report.machine()}")
 
 
