@@ -203,10 +203,11 @@ def test_replacing_from_inside_a_workers_worktree(box):
     assert (box.worktree("a") / "left").exists()
 
 
-def test_a_relaunch_that_fails_leaves_no_copy_of_the_old_seeds(box):
+@pytest.mark.parametrize("failing", ["*update-ref?-d*", "*ls-tree*.env"])
+def test_a_relaunch_that_fails_leaves_no_copy_of_the_old_seeds(box, failing):
     write(box.repo / ".env", "secret")
     box.complete(worker("a"), seedPaths=[".env"], replaceExisting=True)
-    box.tool("git", f'case "$*" in *ls-tree*.env) exit 2;; *) exec {shutil.which("git")} "$@";; esac')
+    box.tool("git", f'case "$*" in {failing}) exit 2;; *) exec {shutil.which("git")} "$@";; esac')
     box.launch(code=1)
     assert not box.worktree("a").exists()
     assert not list(box.repo.glob(".git/orchestrate/spares/**/.env"))

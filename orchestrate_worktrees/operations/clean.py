@@ -56,6 +56,7 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     locks.enter_context(files.locked(store.driver_lock))
     archive = saving.new_archive(store)
     copying.remove(store.spares)
+    locks.callback(copying.remove, store.spares)  # also if we fail below, and before the next driver can use them
     saved = _save_and_remove(store, run, run.workers, archive, relaunch)
     _retire_coordination(store, run, archive, {entry.worker for entry in saved})
     if not relaunch:

@@ -91,7 +91,7 @@ def launch(
 
             listener.saved(clean.make_way(store, locks, relaunch=True))
         driving = prepared.replaces is not None or locks.enter_context(files.locked(store.driver_lock, wait=False))
-        locks.callback(copying.remove, store.spares)
+        locks.callback(copying.remove, store.spares)  # those of a relaunch that was killed
         _record(prepared)
         if prepared.resumes:
             _requeue(store, prepared.run, reopened=panes.open_session(store, prepared.run, refresh=True))
