@@ -220,9 +220,12 @@ def test_what_setup_or_verify_left_stays_out_of_the_result_when_git_fails_after_
     box.plan(worker("a", "echo x > out", **{stage: first_time}))
     box.launch("--wait", code=1)
     full.unlink()
+    assert "leavings" not in box.orchestrate("diff", "a").output
+    write(box.worktree("a") / "by-hand", "A person's, and so it is work.")
+    (box.worktree("a") / "README.md").unlink()
     box.orchestrate("retry", "a")
     box.reach("a", "completed")
-    assert box.changed("orchestrator-job-a") == ["out"]
+    assert box.changed("orchestrator-job-a") == ["README.md", "by-hand", "out"]
 
 
 def test_a_worktree_removed_by_hand_comes_back_with_its_commits(box):

@@ -249,7 +249,7 @@ def test_reads_a_coordination_folder_that_the_reference_wrote(box):
 def test_records_from_a_newer_release_are_refused_and_left_alone(box):
     box.complete(worker("a"))
     stored = box.repo / ".git/orchestrate/sessions/job/run.json"
-    stored.write_text(stored.read_text().replace('"version": 1', '"version": 999'))
+    stored.write_text(stored.read_text().replace('"version": ', '"version": 999'))
     assert "newer release" in box.orchestrate("clean", code=1).stderr
     assert box.worktree("a").exists()
 

@@ -46,7 +46,7 @@ class Record:
     seen: str | None = None
     means: str | None = None
     context: list[list[str]] = field(default_factory=list)  # each such pair so far, to spot context in commits
-    unmarked: bool = False  # what setup or verify left could not be recorded, as on a full disk
+    unmarked_at: float | None = None  # when what setup or verify left could not be recorded, as on a full disk
     unverified: str | None = None  # the `seen` that verify was last given
     unseeded: list[str] = field(default_factory=list)  # seeds that it changed, reverted or removed
     conflicts: list[str] = field(default_factory=list)  # the files that it was given to resolve

@@ -52,7 +52,7 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
         record = _build(store, run, worker, record, git, inputs, batch)
     if not record.furnished:
         record = _furnish(store, run, worker, record, git.at(path), batch.rules)
-    if record.unmarked:
+    if record.unmarked_at:
         record = store.save_record(worker.slug, Workspace(store, worker, record).with_context_marked())
     if record.unverified:
         record = _undo_verify(store, worker, record)
@@ -96,7 +96,7 @@ def _build(
     head = tip or record.start or run.base
     _write_files(store.spares / worker.slug, git.at(path), head, batch)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
-    return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head, unmarked=False))
+    return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head, unmarked_at=None))
 
 
 def _write_files(spare: Path, git: Git, head: str, batch: Batch) -> None:

@@ -24,7 +24,7 @@ def conclude(
     space = Workspace(store, ran, record)
     try:
         if record.stage in ("setup", "verify") and record.phase == "started":
-            record = replace(record, unmarked=True)  # stays so if the next line fails
+            record = replace(record, unmarked_at=time.time())  # stays so if the next line fails
             record = space.with_context_marked()
         if outcome.state == "completed":
             record = _commit_work(space, record)

@@ -56,11 +56,26 @@ class Workspace:
         return scanning.scan(self.git, self.private)
 
     @lazy
+    def _means(self) -> str:
+        assert self._record.start
+        return self._record.means or self.git.tree_of(self._record.start)
+
+    @lazy
+    def _seen(self) -> str | None:
+        """If marking failed, what was there by then is context all the same. A person may have worked on since."""
+        seen, failed_at = self._record.seen, self._record.unmarked_at
+        if failed_at is None:
+            return seen
+        changes = self.git.changes(seen or self._means, self.scan.tree)
+        left = {change.path: change.new for change in changes if files.changed_at(self.path / change.path) <= failed_at}
+        return self.git.tree_with(seen or self._means, left)
+
+    @lazy
     def tree(self) -> str:
         """The tree of the start commit, with the worker's own changes."""
         record, git, tree = self._record, self.git, self.scan.tree
-        if record.seen and record.means:
-            tree = git.tree_with(record.means, {change.path: change.new for change in git.changes(record.seen, tree)})
+        if self._seen:
+            tree = git.tree_with(self._means, {change.path: change.new for change in git.changes(self._seen, tree)})
         moved = tree != self.scan.tree and self.scan.head != record.start
         if record.start and moved and (shared := combining.taken_in(git, self._store.run(), record, self.scan.head)):
             # A seed that the user has since committed is no longer ours to take out.
@@ -148,12 +163,11 @@ class Workspace:
 
     def with_context_marked(self, only: Collection[str] | None = None) -> Record:
         """After seeding, setup or verify: whatever has changed is context."""
-        record = self._record
-        assert record.start
+        record, means = self._record, self._means
         scan = scanning.scan(self.git, self.private, only) if only else self.scan
-        means = record.means or self.git.tree_of(record.start)
-        untracked = {change.path: change.new for change in self.git.changes(means, scan.tree) if change.kind == "A"}
+        seen = self._seen if record.unmarked_at and self._seen else scan.tree
+        untracked = {change.path: change.new for change in self.git.changes(means, seen) if change.kind == "A"}
         hiding.hide(self.git, self._store.worker_folder(self._worker.slug), untracked, self.private)
-        pair = [means, scan.tree]
-        context = record.context if means == scan.tree or pair in record.context else [*record.context, pair]
-        return replace(record, seen=scan.tree, means=means, context=context, unmarked=False)
+        pair = [means, seen]
+        context = record.context if means == seen or pair in record.context else [*record.context, pair]
+        return replace(record, seen=seen, means=means, context=context, unmarked_at=None)

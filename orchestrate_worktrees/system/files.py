@@ -60,6 +60,11 @@ def modified_at(path: AnyPath) -> float | None:
         return None
 
 
+def changed_at(path: Path) -> float:
+    """For a path that has been deleted, the latest that this can have happened."""
+    return next(each.lstat().st_ctime for each in (path, *path.parents) if os.path.lexists(each))
+
+
 def create_once(path: AnyPath) -> bool:
     """Create an empty file. False means that someone else was first."""
     try:

@@ -19,7 +19,7 @@ from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.repository import Repository
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 T = TypeVar("T")
 
