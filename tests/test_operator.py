@@ -181,3 +181,10 @@ def test_ctrl_c_during_start_up_shows_no_traceback(box, command):
     write(box.root / "modules" / "click.py", "raise KeyboardInterrupt")
     result = box.run(command, env={"PYTHONPATH": str(box.root / "modules")}, code=-signal.SIGINT)
     assert result.stderr == ""
+
+
+def test_ctrl_c_counts_even_if_it_falls_in_a_destructor(box):
+    module = "class Doomed:\n  def __del__(self): raise KeyboardInterrupt\nDoomed()\nwhile True: pass"
+    write(box.root / "modules" / "click.py", module)
+    result = box.run("orchestrate", env={"PYTHONPATH": str(box.root / "modules")}, code=-signal.SIGINT)
+    assert result.stderr == ""
