@@ -68,6 +68,7 @@ revive() {{ kill $!; {shlex.join(internal(store, "revive"))}; exit; }}
 trap 'revive >/dev/null 2>&1' HUP
 trap '' INT QUIT TSTP
 # tmux built with utempter can miss this script's death, and so not restart it. This outlives it, and tells tmux again.
+# It waits for the terminal to hang up, which a Ctrl-D would look like.
 (trap : HUP; {{ stty eof undef; while read -r _; do :; done; }} </dev/tty; sleep 1; kill -s CHLD $PPID) 2>/dev/null &
 _witness=$!
 while :; do
