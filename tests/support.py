@@ -6,6 +6,7 @@ import os
 import select
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import termios
@@ -32,6 +33,11 @@ GITCONFIG = """\
 [maintenance]
     auto = false
 """
+
+# A shell has its background jobs ignore these, and our commands would inherit that. A handler is not inherited.
+for number in (signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def until(condition, what=None, timeout=PATIENCE):
