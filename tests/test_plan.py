@@ -205,3 +205,10 @@ def test_a_root_may_start_with_a_home_folder(box, key):
     assert f"{box.home}/elsewhere/" in box.dry_run().stdout
     box.plan(worker("a"), **{key: "~else/where"})
     assert f"{key}: starts with a ~ that names no home folder" in box.dry_run(code=2).stderr
+
+
+@pytest.mark.parametrize("key", ["verify", "setup", "launcherCommand"])
+def test_prose_in_place_of_a_command_is_sent_to_the_task(box, key):
+    box.plan(worker("a") | {key: ["All tests pass", "The page loads"]})
+    stderr = refused(box, f"workers[0].{key}: {key} is a shell command here", "prose belongs in the task")
+    assert stderr.count("error:") == 1

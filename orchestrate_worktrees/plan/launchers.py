@@ -47,7 +47,9 @@ def _with_harness(worker: Worker, given: WorkerPlan, place: str, findings: Findi
     if worker.harness is None and present:
         worker = replace(worker, harness=present[0])
     if worker.harness is None:
-        if not any(map(findings.has_error, ("launcherCommand", "harness", f"{place}.harness"))):
+        if not any(
+            map(findings.has_error, ("launcherCommand", "harness", f"{place}.launcherCommand", f"{place}.harness"))
+        ):
             findings.error(
                 "launcherCommand",
                 f"{place} has none, and no agent CLI is installed ({listed(AGENTS)})",

@@ -12,6 +12,7 @@ from orchestrate_worktrees.plan.schema import MAX_WORKERS, Plan, WorkerPlan
 
 # Harmless labels, wherever they stand.
 _LABELS = ("name", "description", "task", "$schema")
+_COMMANDS = ("launcherCommand", "setup", "verify", "notify")
 # What other tools call our keys.
 _SYNONYMS = {
     **dict.fromkeys(("after", "dependencies", "needs", "requires"), "dependsOn"),
@@ -60,6 +61,9 @@ def _known_keys(given: Mapping[str, Any], prefix: str, known: Mapping[str, str],
         key, place = camel_case(written), prefix + written
         if key in kept:
             findings.error(place, f'the key "{key}" is given twice', "keep one spelling")
+        elif key in known and key in _COMMANDS and isinstance(value, list | dict):
+            hint = "prose belongs in the task; to run several commands, join them with &&"
+            findings.error(place, f"{key} is a shell command here, written as one string", hint)
         elif key in known:
             kept[key] = value
             _refuse_repeats(value, f"{place}.", findings)
