@@ -212,3 +212,32 @@ def test_prose_in_place_of_a_command_is_sent_to_the_task(box, key):
     box.plan(worker("a") | {key: ["All tests pass", "The page loads"]})
     stderr = refused(box, f"workers[0].{key}: {key} is a shell command here", "prose belongs in the task")
     assert stderr.count("error:") == 1
+
+
+FENCED = {
+    "alone": "```json\n@\n```",
+    "in prose": "Here's the \"plan, see https://x/*:\n\n```\n@\n```\n\nShall I run {it}?\n",
+    "among others": '```sh\nls\n```\n```json\n{"a": 1}\n```\n1. Then:\n   ~~~~jsonc\n// it\n@\n   ~~~~\n```\nrun\n```\n',
+    "never closed": "```json\r\n@\r\n",
+}
+
+
+@pytest.mark.parametrize("page", FENCED.values(), ids=FENCED)
+def test_a_plan_in_a_markdown_fence(box, page):
+    plan = box.plan(worker("a", task="Run:\n```\nmake\n```")).read_text()
+    clean = box.dry_run().json
+    write(box.plan_file, page.replace("@", plan))
+    assert box.dry_run().json == clean
+    assert box.snapshot(box.plan_file)["session"]["id"] == "job"
+
+    write(box.plan_file, page.replace("@", '{\n  "workers": oops}'))
+    line = page.partition("@")[0].count("\n") + 2
+    assert f"line {line}, column 14" in box.dry_run(code=2).stderr
+
+
+def test_a_fence_is_never_chosen_by_guessing(box):
+    plan = box.plan(worker("a")).read_text()
+    write(box.plan_file, f"Either\n```\n{plan}\n```\nor\n```\n{plan}\n```\n")
+    refused(box, "the fences on lines 2 and 6")
+    write(box.plan_file, plan.replace("Do a.", "Write:\n```json\n{}\n```\n"))
+    assert box.dry_run().json["sessionName"] == "job"

@@ -11,6 +11,9 @@ from orchestrate_worktrees.errors import UsageError
 
 MAX_PLAN_BYTES = 10_000_000
 
+_JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+\n(.*?)(?:^[ \t]*+\1[`~]*+[ \t]*+$|\Z)", re.MULTILINE | re.DOTALL)
+
 
 class JsonObject(dict[str, Any]):
     """A JSON object that remembers which of its keys were written more than once."""
@@ -22,7 +25,7 @@ class JsonObject(dict[str, Any]):
 
 
 def read_plan(path: Path) -> dict[str, Any]:
-    text = jsonc.to_json(read_text(path))
+    text = jsonc.to_json(_unfenced(read_text(path), path))
     try:
         document = json.loads(text, object_pairs_hook=JsonObject, strict=False)
     except json.JSONDecodeError as error:
@@ -35,6 +38,18 @@ def read_plan(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise UsageError(f"{path}: a plan is a JSON object", 'start with {"workers": [{"task": "…"}]}')
     return document
+
+
+def _unfenced(text: str, path: Path) -> str:
+    """Models put a plan in a Markdown fence, with prose around it. Its lines keep their numbers."""
+    if _JSON_START.match(text):
+        return text
+    blocks = [block for block in _FENCE.finditer(text) if _JSON_START.match(block[2])]
+    plans = [block for block in blocks if '"workers"' in block[2]] or blocks[:1]
+    above = [text.count("\n", 0, block.start(2)) for block in plans[:2]]
+    if len(plans) > 1:
+        raise UsageError(f"{path}: the fences on lines {above[0]} and {above[1]} both hold a plan", "keep one")
+    return "\n" * above[0] + plans[0][2] if plans else text
 
 
 def read_text(path: Path) -> str:
