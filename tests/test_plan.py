@@ -1,7 +1,9 @@
 """Reading a plan: what is accepted, what is refused, and that refusing creates nothing."""
 
 import json
+import resource
 import shutil
+import sys
 
 import pytest
 from support import contents, worker, write
@@ -217,7 +219,7 @@ def test_prose_in_place_of_a_command_is_sent_to_the_task(box, key):
 FENCED = {
     "alone": "```json\n@\n```",
     "in prose": "Here's the \"plan, see https://x/*:\n\n```\n@\n```\n\nShall I run {it}?\n",
-    "among others": '```sh\nls\n```\n```json\n{"a": 1}\n```\n1. Then:\n   ~~~~jsonc\n// it\n@\n   ~~~~\n```\nrun\n```\n',
+    "among others": '```sh\nls\n```\n```json\n{"a": 1}\n```\n1. So:\n   ~~~~jsonc\n// it\n@\n   ~~~~\n```\nrun\n```\n',
     "never closed": "```json\r\n@\r\n",
 }
 
@@ -241,3 +243,47 @@ def test_a_fence_is_never_chosen_by_guessing(box):
     refused(box, "the fences on lines 2 and 6")
     write(box.plan_file, plan.replace("Do a.", "Write:\n```json\n{}\n```\n"))
     assert box.dry_run().json["sessionName"] == "job"
+
+
+def many(item, count):
+    return ",".join([item] * count)
+
+
+def keys(count):
+    return ",".join(f'"k{number}":0' for number in range(count))
+
+
+def within_a_gigabyte():
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+
+@pytest.mark.parametrize("count", [400_000, 2_000_000])
+def test_every_command_refuses_a_flood_of_workers_at_once(box, count):
+    plan = write(box.plan_file, f'{{"workers": [{many("{}", count)}]}}')
+    for command in (
+        ["orchestrate-worktrees", plan],
+        ["orchestrate-worktrees", plan, "--execute"],
+        ["orchestration-status", plan],
+        ["orchestrate", "merge", "-s", plan],
+    ):
+        stderr = box.run(*command, code=2, preexec_fn=within_a_gigabyte).stderr
+        assert "limit" in stderr
+        assert "1,000" in stderr
+
+
+HUGE = {
+    "objects": (lambda: f'"other": [{many("{}", 3_000_000)}], "workers": [{ONE}]', "1,000,000 values"),
+    "numbers": (lambda: f'"seedPaths": [{many("0", 4_000_000)}], "workers": [{ONE}]', "1,000,000 values"),
+    "a list": (lambda: f'"seedPaths": [{many("0", 900_000)}], "workers": [{ONE}]', "seedPaths: 900,000 entries"),
+    "keys": (lambda: f'{keys(700_000)}, "workers": [{ONE}]', "keys are over the limit"),
+    "errors": (lambda: '"workers": [' + many(f'{{"owns": [{many("0", 900)}]}}', 1000) + "]", "after 100 errors"),
+    "defaults": (lambda: f'"setup": "{"x" * 5_000_000} {{port}}", "workers": [{many(ONE, 1000)}]', "setup: repeated"),
+}
+
+
+@pytest.mark.parametrize(("body", "named"), HUGE.values(), ids=HUGE)
+def test_a_huge_plan_of_another_shape_is_refused_at_once(box, body, named):
+    write(box.plan_file, f"{{{body()}}}")
+    assert named in box.launch(code=2, preexec_fn=within_a_gigabyte).stderr

@@ -16,5 +16,11 @@ def to_json(text: str) -> str:
     return _TRAILING_COMMA.sub(_blank, without_comments(text))
 
 
+def has_more_values(text: str, limit: int) -> bool:
+    """A close guess, for a fraction of the time and memory that parsing takes. Comments count too."""
+    rest, strings = _COMMENT.subn("", text, count=limit + 1)
+    return max(strings, sum(map(rest.count, ",[{"))) > limit
+
+
 def _blank(match: re.Match[str]) -> str:
     return match[1] or re.sub(r"[^\n]", " ", match[0])

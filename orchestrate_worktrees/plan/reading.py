@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from orchestrate_worktrees.core import jsonc
-from orchestrate_worktrees.errors import UsageError
+from orchestrate_worktrees.errors import Problem, UsageError
 
 MAX_PLAN_BYTES = 10_000_000
+MAX_WORKERS = 1000
+MAX_VALUES = 1_000_000  # twice what the most workers need to depend on all before them
 
 _JSON_START = re.compile(r"\s*(?:\{|//|/\*)")
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+\n(.*?)(?:^[ \t]*+\1[`~]*+[ \t]*+$|\Z)", re.MULTILINE | re.DOTALL)
@@ -18,6 +20,8 @@ _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[^`\n]*+\n(.*?)(?:^[ \t]*+\1[`~]*+[
 class JsonObject(dict[str, Any]):
     """A JSON object that remembers which of its keys were written more than once."""
 
+    __slots__ = ("repeated",)
+
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
         counts = Counter(key for key, _ in pairs) if len(pairs) > len(self) else {}
@@ -25,7 +29,11 @@ class JsonObject(dict[str, Any]):
 
 
 def read_plan(path: Path) -> dict[str, Any]:
-    text = jsonc.to_json(_unfenced(read_text(path), path))
+    text = _unfenced(read_text(path), path)
+    if jsonc.has_more_values(text, MAX_VALUES):
+        limits = f"{MAX_WORKERS:,} workers and {MAX_VALUES:,} values"
+        raise UsageError(f"{path} is over the limit: a plan has at most {limits}", "split the plan")
+    text = jsonc.to_json(text)
     try:
         document = json.loads(text, object_pairs_hook=JsonObject, strict=False)
     except json.JSONDecodeError as error:
@@ -37,7 +45,15 @@ def read_plan(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path}: a value is nested too deeply or is too large", "check that this is a plan") from None
     if not isinstance(document, dict):
         raise UsageError(f"{path}: a plan is a JSON object", 'start with {"workers": [{"task": "…"}]}')
+    if problem := too_many_workers(document.get("workers")):
+        raise UsageError(f"{path}: workers: {problem.message}", problem.hint)
     return document
+
+
+def too_many_workers(workers: object) -> Problem | None:
+    if isinstance(workers, list) and len(workers) > MAX_WORKERS:
+        return Problem(f"{len(workers):,} workers are over the limit of {MAX_WORKERS:,}", "split the plan")
+    return None
 
 
 def _unfenced(text: str, path: Path) -> str:

@@ -9,8 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from orchestrate_worktrees.core.agents import Mode, Permissions
 from orchestrate_worktrees.core.durations import parse_duration
-
-MAX_WORKERS = 1000
+from orchestrate_worktrees.plan.reading import MAX_WORKERS
 
 
 def _storable(text: str) -> str:

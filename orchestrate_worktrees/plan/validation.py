@@ -1,14 +1,21 @@
 """Turn a plan's JSON into a `Plan`, noting each fault and carrying on without the faulty value."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
 
 from orchestrate_worktrees.core.names import near_miss
 from orchestrate_worktrees.plan.findings import Findings
-from orchestrate_worktrees.plan.reading import camel_case
-from orchestrate_worktrees.plan.schema import MAX_WORKERS, Plan, WorkerPlan
+from orchestrate_worktrees.plan.reading import camel_case, too_many_workers
+from orchestrate_worktrees.plan.schema import Plan, Settings, WorkerPlan
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_MAX_KEYS = 100  # of the plan, or of a worker
+_MAX_ENTRIES = 10_000  # of a list, or of env
+_MAX_DEFAULTS_BYTES = 20_000_000
 
 # Harmless labels, wherever they stand.
 _LABELS = ("name", "description", "task", "$schema")
@@ -35,16 +42,34 @@ def validate(document: Mapping[str, Any], findings: Findings) -> Plan:
     if not isinstance(workers, list) or not workers:
         findings.error("workers", "a plan needs a list of workers", 'add "workers": [{"name": "a", "task": "…"}]')
         workers = []
-    if len(workers) > MAX_WORKERS:
-        findings.error("workers", f"{len(workers):,} workers are over the limit of {MAX_WORKERS:,}", "split the plan")
+    if problem := too_many_workers(workers):
+        findings.error("workers", *problem)
         findings.raise_errors()
-    top["workers"] = [_worker(worker, f"workers[{index}]", findings) for index, worker in enumerate(workers)]
+    # One at a time, so that the errors of a huge plan are never all in memory.
+    plan = _valid(Plan, top | {"workers": []}, "", findings)
+    for index, worker in enumerate(workers):
+        place = f"workers[{index}]"
+        plan.workers.append(_valid(WorkerPlan, _worker(worker, place, findings), f"{place}.", findings))
+    _limit_defaults(plan, findings)
+    return plan
+
+
+def _valid(model: type[Model], given: dict[str, Any], prefix: str, findings: Findings) -> Model:
     while True:
         try:
-            return Plan.model_validate(top)
+            return model.model_validate(given)
         except ValidationError as invalid:
             for error in invalid.errors():
-                _drop(top, error["loc"], error["msg"], findings)
+                _drop(given, prefix, error["loc"], error["msg"], findings)
+
+
+def _limit_defaults(plan: Plan, findings: Findings) -> None:
+    """Each worker gets its own copy of them."""
+    sizes = {to_camel(name): len(str(getattr(plan, name))) for name in Settings.model_fields}
+    if sum(sizes.values()) * len(plan.workers) > _MAX_DEFAULTS_BYTES:
+        message = f"repeated for {len(plan.workers):,} workers, it is over the limit of 20 MB"
+        findings.error(max(sizes, key=sizes.__getitem__), message, "move long text into a file, or split the plan")
+        findings.raise_errors()
 
 
 def _worker(worker: Any, place: str, findings: Findings) -> dict[str, Any]:
@@ -55,6 +80,10 @@ def _worker(worker: Any, place: str, findings: Findings) -> dict[str, Any]:
 
 
 def _known_keys(given: Mapping[str, Any], prefix: str, known: Mapping[str, str], findings: Findings) -> dict[str, Any]:
+    if len(given) > _MAX_KEYS:
+        message = f"{len(given):,} keys are over the limit of {_MAX_KEYS}"
+        findings.error(prefix[:-1] or "the plan", message, "remove those that `orchestrate schema` does not list")
+        findings.raise_errors()
     kept: dict[str, Any] = {}
     _refuse_repeats(given, prefix, findings)
     for written, value in given.items():
@@ -77,6 +106,10 @@ def _known_keys(given: Mapping[str, Any], prefix: str, known: Mapping[str, str],
         else:
             ours = _SYNONYMS.get(key)
             findings.warn(place, "unknown key, ignored" + (f'; did you mean "{ours}"?' if ours else ""))
+    for key, value in kept.items():
+        if key != "workers" and isinstance(value, list | dict) and len(value) > _MAX_ENTRIES:
+            findings.error(prefix + key, f"{len(value):,} entries are over the limit of {_MAX_ENTRIES:,}", "list fewer")
+            findings.raise_errors()
     return {key: value for key, value in kept.items() if value is not None}
 
 
@@ -85,11 +118,9 @@ def _refuse_repeats(value: Any, prefix: str, findings: Findings) -> None:
         findings.error(prefix + key, f'the key "{key}" is given twice', "remove one")
 
 
-def _drop(top: dict[str, Any], location: Sequence[int | str], message: str, findings: Findings) -> None:
-    holder, key = top, str(location[0])
-    if key == "workers":
-        holder, key = top["workers"][location[1]], str(location[2])
+def _drop(given: dict[str, Any], prefix: str, location: Sequence[int | str], message: str, findings: Findings) -> None:
+    key = str(location[0])
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location if part != "[key]")
     message = message.removeprefix("Value error, ").removeprefix("Input ")
-    findings.error(place[1:], message, f"{key}: {(_TOP_KEYS | _WORKER_KEYS)[key]}")
-    holder.pop(key, None)
+    findings.error(prefix + place[1:], message, f"{key}: {(_TOP_KEYS | _WORKER_KEYS)[key]}")
+    given.pop(key, None)
