@@ -98,7 +98,7 @@ class Driver:
             if record.phase == "started" and worker.slug not in self.busy:
                 coordination.cap_logs(worker)
                 pane = seen.panes.get(worker.slug)
-                if not pane or not processes.exists(pane.pid):
+                if not pane or not pane.pid or not processes.exists(pane.pid):
                     return True
                 if not os.path.exists(worker.log_file):  # `git clean -x` has been here
                     coordination.make_folder(self._store, seen.run, worker)

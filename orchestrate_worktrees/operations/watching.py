@@ -55,7 +55,7 @@ class Watcher:
             paths += [f"{folder}/workers/{worker.slug}", worker.handoff_file]
             if (record := seen.records[worker.slug]).phase == "started":
                 paths += [self._store.launch_folder(worker.slug, record.launch), worker.log_file, worker.status_file]
-        living = (pane.pid for pane in (*seen.panes.values(), seen.supervisor) if pane and not pane.dead)
+        living = (pane.pid for pane in (*seen.panes.values(), seen.supervisor) if pane and pane.pid and not pane.dead)
         return [*map(files.modified_at, paths), *map(processes.exists, living)]
 
 

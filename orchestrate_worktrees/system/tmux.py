@@ -25,7 +25,7 @@ _LIST = ["list-panes", "-a", "-F", "\t".join(f"#{{{name}}}" for name in _FIELDS.
 
 class Pane(NamedTuple):
     id: str
-    pid: int
+    pid: int | None  # after 3.7, tmux gives a dead pane none
     dead: bool
     dead_status: int | None
     focused: bool
@@ -109,14 +109,14 @@ class Tmux(NamedTuple):
 
 def _panes(lines: list[str]) -> list[Pane]:
     rows = (line.split("\t", 15) for line in lines)
-    return [_pane(row) for row in rows if len(row) == 16 and row[1].isdecimal()]
+    return [_pane(row) for row in rows if len(row) == 16 and row[0].startswith("%") and row[2] in ("0", "1")]
 
 
 def _pane(row: list[str]) -> Pane:
     pane_id, pid, dead, status, active, window_active, window_id, window, position, *names = row
     focused = active == window_active == "1"
-    dead_status = int(status) if status else None
-    return Pane(pane_id, int(pid), dead == "1", dead_status, focused, window_id, int(window), int(position), *names)
+    process, dead_status = (int(text) if text else None for text in (pid, status))
+    return Pane(pane_id, process, dead == "1", dead_status, focused, window_id, int(window), int(position), *names)
 
 
 def _chain(commands: Sequence[Command]) -> list[str]:
