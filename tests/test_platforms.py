@@ -2,7 +2,7 @@
 
 import shutil
 
-from support import until, worker, write
+from support import contents, until, worker, write
 
 
 def in_every_python(box, code):
@@ -38,3 +38,27 @@ def test_a_tmux_that_gives_a_dead_pane_no_pid(box):
     box.orchestrate("wait")
     box.orchestrate("clean")
     assert box.sessions() == []
+
+
+APPLES_CP = """
+import os, shutil, sys
+from unittest.mock import patch
+from orchestrate_worktrees.system import programs
+with patch("sys.platform", "darwin"):
+    from orchestrate_worktrees.system import copying
+
+def run(command, *arguments, real=programs.run, **options):
+    if command[0] == "/bin/cp" and "c" in command[1]:
+        os.mkdir(command[-1])
+        return 1, "", "clonefile failed: Cross-device link"
+    return real(command, *arguments, **options)
+programs.run = run
+"""
+
+
+def test_a_folder_that_cannot_be_cloned_is_copied(box):
+    write(box.repo / "ignored" / "deep" / "tool", "tool", 0o750)
+    (box.repo / "ignored" / "link").symlink_to("deep/tool")
+    box.plan(worker("a", "test -x ignored/link"), seedPaths=["ignored"])
+    box.launch("--wait", env=in_every_python(box, APPLES_CP))
+    assert contents(box.worktree("a") / "ignored") == contents(box.repo / "ignored")

@@ -10,8 +10,8 @@ from orchestrate_worktrees.core.paths import parents
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import programs
 
-# Both clone where the filesystem can, and copy where it cannot.
-_CP = ["/bin/cp", "-Rpc"] if sys.platform == "darwin" else ["cp", "-a", "--reflink=auto"]
+# Tried in turn. Where it cannot clone, as across volumes, GNU's cp copies, but Apple's fails.
+_CP = [["/bin/cp", "-Rpc"], ["/bin/cp", "-Rp"]] if sys.platform == "darwin" else [["cp", "-a", "--reflink=auto"]]
 
 
 def is_vacant(path: Path) -> bool:
@@ -31,11 +31,16 @@ def copy_into(source_root: Path, target_root: Path, path: str) -> None:
 def copy_into_existing(source_root: Path, target_root: Path, path: str) -> None:
     """Fails if `target_root` has gone: a worktree made anew by this would be a folder that is nobody's."""
     source, target = source_root / path, make_room(target_root, path)
-    remove(target)
     if not is_folder(source):
+        remove(target)
         shutil.copy2(source, target, follow_symlinks=False)
-    elif (done := programs.run([*_CP, str(source), str(target)]))[0]:
-        raise OrchestrateError(f"could not copy {source}: {done[2]}")
+        return
+    for command in _CP:
+        remove(target)  # cp would copy into a folder that is there
+        code, _, error = programs.run([*command, str(source), str(target)])
+        if not code:
+            return
+    raise OrchestrateError(f"could not copy {source}: {error}")
 
 
 def make_room(root: Path, path: str) -> Path:
