@@ -327,7 +327,7 @@ class Sandbox:
         """Every live process that this sandbox started, known by its HOME or its folder."""
         found = []
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, OSError):
+            with contextlib.suppress(psutil.Error, OSError, SystemError):  # the last, now and then on macOS
                 home, cwd = process.environ().get("HOME"), Path(process.cwd())
                 if process.pid != os.getpid() and (home == str(self.home) or cwd.is_relative_to(self.root)):
                     found.append(process)

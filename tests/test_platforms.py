@@ -2,7 +2,7 @@
 
 import shutil
 
-from support import contents, until, worker, write
+from support import alive, contents, until, worker, write
 
 
 def in_every_python(box, code):
@@ -62,3 +62,29 @@ def test_a_folder_that_cannot_be_cloned_is_copied(box):
     box.plan(worker("a", "test -x ignored/link"), seedPaths=["ignored"])
     box.launch("--wait", env=in_every_python(box, APPLES_CP))
     assert contents(box.worktree("a") / "ignored") == contents(box.repo / "ignored")
+
+
+FLAKY_PSUTIL = """
+import itertools, psutil
+
+def flaky(real, fails):
+    def ask(process):
+        if next(fails) or process.pid == 1:
+            raise SystemError("returned a result with an exception set")
+        return real(process)
+    return ask
+
+for name in ("environ", "cmdline"):
+    setattr(psutil.Process, name, flaky(getattr(psutil.Process, name), itertools.cycle([True, False])))
+"""
+
+
+def test_psutil_failing_now_and_then_changes_nothing(box):
+    env = in_every_python(box, FLAKY_PSUTIL) | {"LC_CTYPE": box.env["LANG"]}
+    box.plan(worker("a", 'note locale "$LC_CTYPE"; detach stray; hold gate'))
+    box.launch(env=env)
+    pids = [box.held("gate"), int(box.noted("stray")[0])]
+    assert box.notes("locale") == [env["LC_CTYPE"]]
+    box.orchestrate("stop", env=env)
+    assert box.states() == {"a": "stopped"}
+    assert not any(map(alive, pids))

@@ -1,6 +1,8 @@
 """The caller's environment, which the tmux session keeps in memory for its workers."""
 
 import os
+from collections.abc import Callable
+from typing import TypeVar
 
 from orchestrate_worktrees.core.agents import PARENT_VARIABLES
 from orchestrate_worktrees.system import files
@@ -26,6 +28,22 @@ _OF_A_TERMINAL = (
     "_",
 )
 
+T = TypeVar("T")
+
+
+def started_with(ask: Callable[[], T]) -> T | None:
+    """Call a process's `environ` or `cmdline`. None if it has gone, or will not say."""
+    import psutil
+
+    for _ in range(3):
+        try:
+            return ask()
+        except psutil.Error:
+            break
+        except (SystemError, OSError):  # now and then on macOS; which of the two depends on psutil's version
+            continue
+    return None
+
 
 def of_caller() -> dict[str, str]:
     from orchestrate_worktrees.core import placeholders  # status imports this module, and has no use for that one
@@ -39,7 +57,7 @@ def of_caller() -> dict[str, str]:
         import psutil
 
         # Python adds this to its own environment when it starts in the C locale.
-        if "LC_CTYPE" not in psutil.Process().environ():
+        if "LC_CTYPE" not in (started_with(psutil.Process().environ) or env):
             del env["LC_CTYPE"]
     return env
 

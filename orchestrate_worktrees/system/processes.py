@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import files
-from orchestrate_worktrees.system.environment import LAUNCH_MARK
+from orchestrate_worktrees.system.environment import LAUNCH_MARK, started_with
 from orchestrate_worktrees.system.sharing import shared
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def is_running(pid: int, script: str) -> bool:
     import psutil
 
     try:
-        return script in psutil.Process(pid).cmdline()
+        return script in (started_with(psutil.Process(pid).cmdline) or ())
     except psutil.Error:
         return False
 
@@ -124,12 +124,7 @@ def _everyone() -> list[_Sighting]:
 
 
 def _mark_of(process: "Process") -> str:
-    import psutil
-
-    try:
-        return process.environ().get(LAUNCH_MARK, "")
-    except (psutil.Error, OSError):
-        return ""
+    return (started_with(process.environ) or {}).get(LAUNCH_MARK, "")
 
 
 def _session_of(pid: int) -> int | None:

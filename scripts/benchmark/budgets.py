@@ -66,7 +66,7 @@ def peak_memory(box):
     def sample():
         while not done.wait(0.1):
             for pid in psutil.pids():
-                with contextlib.suppress(psutil.Error):
+                with contextlib.suppress(psutil.Error, SystemError):
                     # The newest processes may not have become what they will be.
                     if pid not in seen:
                         process = psutil.Process(pid)

@@ -149,7 +149,7 @@ class World:
     def supervisors(self):
         found = []
         for process in self.box.processes():
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, SystemError):
                 found += [process] if "supervise" in process.cmdline() else []
         return found
 
