@@ -70,7 +70,7 @@ COMMANDS = [
     'x="$(printf %s. @)"; printf %s "${x%.}"',
     'x=`printf %s. @`; printf %s "${x%.}"',
     'x="`printf %s. @`"; printf %s "${x%.}"',
-    'x="$(case a in a) printf %s. @;; esac)"; printf %s "${x%.}"',
+    'x="$(case a in (a) printf %s. @;; esac)"; printf %s "${x%.}"',
     'x="$( (printf %s. @) )"; printf %s "${x%.}"',
     'x=@; printf %s "$x"',
     "f() { printf %s @; }; f",
@@ -84,7 +84,7 @@ PRELUDES = [
     ": <<END\nit's \"\nEND",
     ": <<-'END'\n\t$( `\n\tEND",
     ": <<A <<B\n'\nA\n\"\nB",
-    ': "$(echo ")" # \'\n)"',
+    ': "$(echo ")" # \')\'\n)"',
     "case a in (a) : ;; b) : ')' ;; esac",
     ": ${x:-'}'} ${x:-'\"'}",
     ": \\\n a",
@@ -104,6 +104,7 @@ def printed(box, shell, command, value):
 @given(st.lists(st.sampled_from(PRELUDES), max_size=3), st.sampled_from(COMMANDS), st.sampled_from(WORDS), SHELL_TEXT)
 @example([], COMMANDS[3], "{task_sh}", "`")
 @example([], COMMANDS[0], WORDS[4], "<( >(echo x)")
+@example([], COMMANDS[0], WORDS[4], "} {a,b} {1..3}")
 def test_a_placeholder_reaches_the_shell_as_literal_text(box, shell, preludes, command, word, value):
     assert printed(box, shell, "\n".join([*preludes, command.replace("@", word)]), value) == value
 

@@ -1,6 +1,7 @@
 import json
 import shlex
 
+import pytest
 from support import worker, write
 
 HOSTILE = """it's "x" $(note injected) `note injected` $HOME \\n \\ * ; & {worker_slug} #{pane_id} é!\n  two"""
@@ -90,3 +91,32 @@ def test_a_huge_task_launches_through_its_file(box):
     box.launch("--wait", cwd=box.repo / "src")
     assert task in (box.worktree("big") / "out").read_text()
     assert (box.worktree("b") / "out").read_text() == medium
+
+
+# bash 3.2 runs part of a task in each of these.
+MISREAD = {
+    "heredoc": 'x=$(cat <<END\n@\nEND\n); printf %s "$x" > out',
+    "heredoc in a process substitution": 'x=$(cat <(cat <<END\n@\nEND\n)); printf %s "$x" > out',
+    "case": 'printf %s "$(case a in a) printf %s "@";; esac)" > out',
+    "comment": 'printf %s "$(: # it\'s\nprintf %s "@")" > out',
+    "after a heredoc": ': $(cat <<END\n1) one\nEND\n); printf %s "@" > out',
+}
+
+
+@pytest.mark.parametrize("command", MISREAD.values(), ids=MISREAD)
+def test_a_task_is_refused_where_an_old_bash_would_run_it(box, command):
+    box.plan(worker("a", command.replace("@", "{task}")), notify=command.replace("@", "{task_sh}"))
+    stderr = box.launch(code=2).stderr
+    assert "workers[0].launcherCommand: {task} stands" in stderr
+    assert "notify: {task} stands" in stderr
+    assert "`task={task};`" in stderr
+
+
+def test_the_way_to_write_a_task_in_a_heredoc_inside_a_substitution(box):
+    command = """task={task}; x=$(cat <<END\n$task\n"{worker_name}" (it)\nEND\n); printf '%s\\0' "$x" {task} > out"""
+    task = HOSTILE + "\n)\nnote injected"
+    box.complete(worker("Docs A", command, task=task))
+    assert arguments(box.worktree("docs-a") / "out") == [f'{task}\n"Docs A" (it)', task]
+    assert box.notes("injected") == []
+    box.plan(worker("it's", command), sessionName="other")
+    assert "{worker_name} stands in a heredoc" in box.dry_run(code=2).stderr

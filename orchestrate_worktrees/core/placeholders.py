@@ -25,6 +25,7 @@ NAMES = (
 MAX_TASK_BYTES = 100_000
 
 _FORMS = {name + suffix: (name, suffix) for name in NAMES for suffix in ("", "_sh", "_raw")}
+_SYNTAX = re.compile(r"""['"`()\\#\n]""")
 _BRACED = re.compile(r"(?<!\$)\{([A-Za-z][A-Za-z0-9_-]*)\}")
 
 
@@ -60,6 +61,8 @@ def render(command: str, values: Mapping[str, str]) -> str:
             _refuse_near_miss(match[1])
             return match[0]
         name, suffix = _FORMS[match[1]]
+        if suffix != "_raw" and (name == "task" or _SYNTAX.search(values.get(name, ""))):
+            _refuse_misread(name, scanner.misread())
         if name not in values:
             return match[0]
         value = values[name]
@@ -78,6 +81,16 @@ def render(command: str, values: Mapping[str, str]) -> str:
 def render_plain(text: str, values: Mapping[str, str]) -> str:
     """Fill in text that no shell reads, such as the value of a variable."""
     return _BRACED.sub(lambda match: values.get(match[1], match[0]), text)
+
+
+def _refuse_misread(name: str, place: str | None) -> None:
+    """Under any bash, since a plan that is written on Linux is also run on a Mac."""
+    if place:
+        raise UsageError(
+            f"{{{name}}} stands {place}, where the bash of macOS would run its text as commands",
+            f'begin the command with `{name}={{{name}}};` and write "${name}" there '
+            f"(in a heredoc: ${name}, and no quotes around the delimiter)",
+        )
 
 
 def _refuse_near_miss(word: str) -> None:

@@ -2,18 +2,20 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 from orchestrate_worktrees.errors import UsageError
 
 _HEREDOC = re.compile(r"""<<-?[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|()<>'"\\])+)""")
-_EXPANSIONS = {"$((": "arithmetic", "$(": "code", "${": "parameter", "`": "backticks"}
+_EXPANSIONS = {"$((": "arithmetic", "$(": "substitution", "${": "parameter", "`": "backticks"}
 _QUOTES = {"$'": "ansi", "'": "single", '"': "double"}
-_IN_CODE = {**_EXPANSIONS, **_QUOTES, "((": "arithmetic", "(": "code"}
+_IN_CODE = {**_EXPANSIONS, **_QUOTES, "<(": "substitution", ">(": "substitution", "((": "arithmetic", "(": "code"}
 # What may open inside each context, and what closes it.
 _GRAMMAR: dict[str, tuple[dict[str, str], str | None]] = {
     "top": (_IN_CODE, None),
     "code": (_IN_CODE, ")"),
+    "substitution": (_IN_CODE, ")"),
     "case": (_IN_CODE, None),
     "backticks": (_IN_CODE, "`"),
     "arithmetic": ({**_EXPANSIONS, "(": "group"}, "))"),
@@ -26,17 +28,19 @@ _GRAMMAR: dict[str, tuple[dict[str, str], str | None]] = {
     "heredoc": (_EXPANSIONS, None),
     "quoted heredoc": ({}, None),
 }
-_CODE = ("top", "code", "case", "backticks")
+_CODE = ("top", "code", "substitution", "case", "backticks")
 _VERBATIM = ("single", "comment", "quoted heredoc")
 _LONGEST_DELIMITER = 200
 _CASE = re.compile(r"case\s+\S+\s+in\s")
 _ESAC = re.compile(r"esac\b")
+_QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+"|`[^`]*+`""", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Context:
     kind: str
     delimiter: str = ""
+    start: int = 0  # of a comment or a heredoc
 
 
 class Scanner:
@@ -48,6 +52,7 @@ class Scanner:
         self._stack = [Context("top")]
         self._line = ""  # the current line so far, with its placeholders filled in
         self._announced: list[Context] = []
+        self._misread: str | None = None
 
     def advance_to(self, position: int) -> bool:
         """Move on to `position`. False means that it is escaped, or in a comment."""
@@ -59,6 +64,18 @@ class Scanner:
 
     def skip_to(self, position: int) -> None:
         self._position = position
+
+    def misread(self) -> str | None:
+        """Where we are, if it is a place in which macOS's bash 3.2 would take text for code.
+
+        It finds the end of `$(…)` by counting quotes and brackets, even in a heredoc, a comment or a `case`.
+        """
+        if any(context.delimiter for context in self._in_substitution()):
+            return "in a heredoc inside $(…)"
+        return self._misread
+
+    def _in_substitution(self) -> list[Context]:
+        return list(dropwhile(lambda context: context.kind != "substitution", self._stack))
 
     def literal(self, text: str) -> str:
         """Write `text` so that the shell reads exactly that at the current position."""
@@ -110,6 +127,8 @@ class Scanner:
     def _syntax(self) -> int:
         """Step over a comment's start, a heredoc's announcement or a `case` keyword."""
         command, at = self._command, self._position
+        if command[at] == ")" and self._stack[-1].kind == "case" and self._in_substitution():
+            self._misread = "after a case pattern without its opening bracket inside $(…)"
         if command.startswith("<<<", at):
             return 3
         if heredoc := _HEREDOC.match(command, at):
@@ -119,7 +138,7 @@ class Scanner:
         if at and command[at - 1] not in " \t\n;&|(":
             return 0
         if command[at] == "#":
-            self._stack.append(Context("comment"))
+            self._stack.append(Context("comment", start=at))
         elif _CASE.match(command, at):
             self._stack.append(Context("case"))
         elif self._stack[-1].kind == "case" and _ESAC.match(command, at):
@@ -130,14 +149,19 @@ class Scanner:
 
     def _newline(self) -> int:
         if self._stack[-1].kind == "comment":
-            self._stack.pop()
+            self._close_prose()
         if self._announced and self._stack[-1].kind in _CODE:
-            self._stack.append(self._announced.pop(0))
+            self._stack.append(replace(self._announced.pop(0), start=self._position))
         line = self._command[self._position + 1 :].partition("\n")[0]
         if self._stack[-1].delimiter and line.lstrip("\t") == self._stack[-1].delimiter:
-            self._stack.pop()
+            self._close_prose()
             return 1 + len(line)
         return 1
+
+    def _close_prose(self) -> None:
+        bare = _QUOTED.sub("", self._command[self._stack.pop().start : self._position])
+        if self._in_substitution() and (re.search("['\"`]", bare) or bare.count("(") != bare.count(")")):
+            self._misread = "after a comment or heredoc with an unpaired quote or bracket inside $(…)"
 
 
 def single_quoted(text: str) -> str:
@@ -151,8 +175,9 @@ def _literal_in(kind: str, text: str) -> str:
         case "double":
             return _escape(text, '\\`$"')
         case "parameter":
-            # bash would take "<(" for a process substitution even here, so an empty expansion parts the two.
-            return '"' + re.sub(r"(?<=[<>])\(", "${0+}(", _escape(text, '\\`$"')) + '"'
+            # bash would act on "<(", "{1..2}" and "{a,b}" even here, so expansions part them.
+            parted = re.sub(r"(?<=[<>])(?=\()|(?<=\.)(?=\.)", "${0+}", _escape(text, '\\`$"'))
+            return '"' + parted.replace(",", "${0+,}") + '"'
         case "ansi":
             return _escape(text, "\\'")
         case "heredoc":
