@@ -31,7 +31,7 @@ def test_clean_saves_then_removes_and_restore_brings_it_back(box):
     """
     box.plan(worker("a", command), seedPaths=["draft.md", ".env", "ignored"])
     box.launch("--wait", code=1)
-    work = contents(box.worktree("a"), skip=(".git", ".env", "ignored", "build.log"))
+    work = contents(box.worktree("a"), skip=(".git", ".env", "ignored"))
 
     output = box.orchestrate("clean").output
     assert "orchestrate restore" in output

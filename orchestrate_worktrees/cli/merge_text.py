@@ -12,4 +12,7 @@ def target_lines(merged: Merged, dry_run: bool = False) -> list[str]:
         lines = [f"{move.branch} is now at {move.new[:10]} ({checked}).", f"To undo: {move.undo(merged.backups)}"]
     else:
         lines = [f"{merged.branch} is unchanged." + (" This was a dry run." if dry_run else "")]
-    return lines + [f"The uncommitted files that this work replaced are kept in {backup}" for backup in merged.backups]
+    return lines + [
+        f"Your uncommitted files that this work changed are kept, as they were, in {backup}"
+        for backup in merged.backups
+    ]

@@ -14,10 +14,12 @@ def describe_saved(saved: list["Saved"]) -> None:
     for entry in saved:
         if entry.ref:
             console.say(f"{entry.worker}: saved its work as {entry.ref}")
+        if entry.other_refs:
+            console.say(f"{entry.worker}: saved commits that it had put aside or left: {listed(entry.other_refs)}")
         if entry.kept:
             console.say(f"{entry.worker}: kept files that no commit holds: {listed(entry.kept)}")
         if entry.dropped:
-            console.say(f"{entry.worker}: removed ignored paths: {listed(entry.dropped, 30)}")
+            console.say(f"{entry.worker}: removed ignored paths that can be made again: {listed(entry.dropped, 30)}")
         if entry.ref or entry.kept:
             console.say(f"  To get it back: orchestrate restore {entry.worker} -s {entry.session}")
     if saved:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrate_worktrees.core import wording
+from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.text import clipped, one_line, printable
 
 DEFAULT_LENGTH = 3000
-MIN_LENGTH = 1200  # the fixed lines hold a reason, a branch and two paths
+MIN_LENGTH = 1200  # the fixed lines hold a reason, a branch and three paths
+MAX_KEPT_NAMED = 50
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Result:
     log_file: str = ""
     trace_id: str = ""
     parent_id: str | None = None
+    kept_files: list[str] = field(default_factory=list)  # what it made that no commit holds, such as ignored files
+    kept_in: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -48,6 +52,8 @@ class Result:
             "reason": self.reason,
             "verdict": self.verdict,
             **dict(zip(("conclusion", "sources", "unconfirmed", "filesChanged"), lists, strict=True)),
+            "keptFiles": self.kept_files[:MAX_KEPT_NAMED],
+            "keptIn": self.kept_in,
             "branch": self.branch,
             "usage": self.usage,
             "truncated": cut,
@@ -70,6 +76,8 @@ class Result:
         lines = [] if self.ok else [f"The worker did not complete ({self.state}): {clipped(self.reason, 300)}"]
         lines += [f"Its log: {self.log_file}"] if self.log_file and not (self.ok and self.conclusion) else []
         lines += [f"Verdict: {self.verdict}"] if self.verdict else []
+        if self.kept_files:
+            lines += [f"Files outside git, kept in {self.kept_in}: {clipped(listed(self.kept_files, 5), 150)}"]
         for title, items in zip(("Conclusion", "Sources", "Could not confirm", "Files changed"), lists, strict=True):
             lines += [f"{title}:", *(f"- {one_line(item)}" for item in items)] if items else [f"{title}: none"]
         branch = f"{self.branch} (not merged; see `orchestrate diff -s {self.session}`)" if self.branch else "none"

@@ -1,6 +1,7 @@
 """Questions about repository-relative paths."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 
@@ -23,13 +24,19 @@ def is_env_file(path: str) -> bool:
     return path.rpartition("/")[2].startswith(".env")
 
 
+def folded(path: str, case: bool = True) -> str:
+    """The same text for all spellings that a Mac's disk takes for one name."""
+    return unicodedata.normalize("NFC", path.casefold() if case else path)
+
+
 def as_pattern(path: str) -> str:
     """A git wildcard pattern that matches just this path."""
     return re.sub(r"[\r\n]", "?", re.sub(r"([][*?\\ ])", r"\\\1", path))
 
 
 def overlapping(touched: Sequence[set[str]]) -> Iterator[tuple[int, int]]:
-    """The positions of each two sets that touch one path. A file also collides with a folder of its name."""
+    """The positions of each two sets that touch one path, in any spelling. A file also meets a folder of its name."""
+    touched = [set(map(folded, own)) for own in touched]
     touching = defaultdict(list)
     for position, own in enumerate(touched):
         for path in own:

@@ -14,12 +14,13 @@ MAX_DIFF_LENGTH = 5_000_000
 
 def write(store: Store, run: Run, worker: Worker, record: Record) -> None:
     note = record.note
+    coordination.make_folder(store, run, worker)
     if record.cause != "resume" and record.attempt and (shelved := coordination.shelve_handoff(worker, record.attempt)):
         note += f"\n\nThe handoff of the last attempt: `{shelved}`"
     earlier = [as_predecessor(store, other) for other in run.in_order if other.slug in run.ancestors[worker.slug]]
-    coordination.make_folder(store, run, worker)
     so_far = _write_diff(store, run, worker, record) if worker.role or worker.depends_on else None
     coordination.write_brief(store, run, worker, "running", brief.Briefing(earlier, note.strip(), so_far))
+    coordination.keep_copies(store, worker)
 
 
 def _write_diff(store: Store, run: Run, worker: Worker, record: Record) -> list[str]:
@@ -30,11 +31,11 @@ def _write_diff(store: Store, run: Run, worker: Worker, record: Record) -> list[
     since = run.review_base or run.base
     patch = diffs.patch(space.git, since, now, "--find-renames")
     cut = "\n[cut here: the rest is in the worktree]\n" if len(patch) > MAX_DIFF_LENGTH else ""
-    files.write(worker.diff_file, patch[:MAX_DIFF_LENGTH] + cut)
+    files.write(worker.diff_file, patch[:MAX_DIFF_LENGTH] + cut, files.PRIVATE)
     return space.git.changed_paths(since, now)
 
 
 def as_predecessor(store: Store, worker: Worker) -> brief.Predecessor:
     record = store.record(worker.slug)
     changed = repository_git(store).changed_paths(record.start, record.result) if record.start and record.result else []
-    return brief.Predecessor(worker, handoff.parse(files.read(worker.handoff_file)), changed)
+    return brief.Predecessor(worker, handoff.parse(store.handoff(worker)), changed)

@@ -10,7 +10,7 @@ from typing import Any
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations import combining, policy
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import diffs
 from orchestrate_worktrees.system.git import Git
@@ -30,6 +30,7 @@ class Work:
     edited_since_result: bool = False
     worktree_gone: bool = False  # so only its commits could be read
     error: str | None = None
+    left_out: list[str] = field(default_factory=list)  # only if asked for
 
     @cached_property
     def paths(self) -> set[str]:
@@ -45,12 +46,12 @@ class Work:
         return diffs.patch(git, self.start, self.commit)
 
 
-def survey(store: Store, workers: Sequence[Worker], git: Git) -> list[Work]:
+def survey(store: Store, workers: Sequence[Worker], git: Git, with_left_out: bool = False) -> list[Work]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda worker: _look(store, worker, git), workers))
+        return list(pool.map(lambda worker: _look(store, worker, git, with_left_out), workers))
 
 
-def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
+def _look(store: Store, worker: Worker, git: Git, with_left_out: bool, tries: int = 3) -> Work:
     record = store.record(worker.slug)
     try:
         space = Workspace(store, worker, record, git)
@@ -61,9 +62,13 @@ def _look(store: Store, worker: Worker, git: Git, tries: int = 3) -> Work:
         gone = record.ready and not space.exists
         edited = bool(record.result and git.changes(record.result, commit))
         uncommitted = git.changes(space.tip or commit, commit)
-        return Work(
-            worker, record, start, commit, diffs.count_lines(git, start, commit), len(uncommitted), edited, gone
-        )
-    except OrchestrateError as error:
+        # What setup or verify is writing just now has not been noted as theirs yet.
+        is_settled = record.phase != "started" or record.stage == "work"
+        left_out = policy.left_out(store, record, space) if with_left_out and is_settled else []
+        files = diffs.count_lines(git, start, commit)
+        return Work(worker, record, start, commit, files, len(uncommitted), edited, gone, left_out=left_out)
+    except (OrchestrateError, OSError) as error:
         # A running worker can change a file in the very moment that git reads it.
-        return _look(store, worker, git, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
+        return (
+            _look(store, worker, git, with_left_out, tries - 1) if tries > 1 else Work(worker, record, error=str(error))
+        )

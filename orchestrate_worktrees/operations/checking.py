@@ -12,7 +12,7 @@ from orchestrate_worktrees.core import placeholders, text
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.objects import publish, repository_git
-from orchestrate_worktrees.operations.start import variables
+from orchestrate_worktrees.operations.start import in_worktree, variables
 from orchestrate_worktrees.system import copying, environment, files, ports, processes, scripts, seeds, worktrees
 from orchestrate_worktrees.system.store import Store
 
@@ -61,6 +61,7 @@ def tidy(store: Store, run: Run) -> None:
     if (claim := store.folder / "checking").exists():
         processes.end_all(run.defaults.trace_id)
         worktrees.remove(store.repository, Path(run.defaults.worktree))
+        copying.remove(store.python_folder(run.defaults.slug))
         claim.unlink()
 
 
@@ -72,7 +73,7 @@ def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
     (store.folder / "checking").touch()
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: run.defaults.trace_id})
     worktrees.add(store.repository, git, path, commit, "--detach")
-    seeds.plant(store, run, check.seed_paths, path, git.changed_paths(run.base, commit))
+    seeds.plant(store, run, check.seed_paths, path, git.changes(run.base, commit))
     coordination.make_folder(store, run, run.defaults)
     files.write(run.defaults.log_file, "")
 
@@ -80,7 +81,7 @@ def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
 def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> bool:
     values = placeholders.values_for(run, check, port)
     script = store.folder / "check.sh"
-    files.write(script, placeholders.render(command, values) + "\n")
+    files.write(script, in_worktree(store, run, run.defaults, placeholders.render(command, values)) + "\n")
     env = environment.of_caller() | variables(run, check, values)
     env |= {environment.LAUNCH_MARK: run.defaults.trace_id, "PWD": check.worktree}
     with open(run.defaults.log_file, "ab", buffering=0) as log:

@@ -10,13 +10,14 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining
-from orchestrate_worktrees.operations.objects import publish, repository_git, session_git
+from orchestrate_worktrees.operations import combining, saving
+from orchestrate_worktrees.operations.objects import adopt, protect, publish, repository_git, session_git
 from orchestrate_worktrees.operations.work import Workspace, commit_message
 from orchestrate_worktrees.system import copying, files, nested, seeds, spares, worktrees
 from orchestrate_worktrees.system.checkout_rules import Rules
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.git import Change, Git
 from orchestrate_worktrees.system.inflating import Inflation
+from orchestrate_worktrees.system.inventory import Inventory
 from orchestrate_worktrees.system.programs import CORES
 from orchestrate_worktrees.system.store import Store
 
@@ -45,15 +46,14 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
     """Each step is safe to repeat. A worktree that may hold work is never rebuilt."""
     inputs = {slug: result for slug in worker.depends_on if (result := store.record(slug).result)}
     path = Path(worker.worktree)
-    if record.ready and not copying.is_vacant(path):
-        if not worktrees.is_worktree(store.repository, path):
-            raise worktrees.foreign_folder(path)
-    else:
+    if is_new := not record.ready or copying.is_vacant(path):
         record = _build(store, run, worker, record, git, inputs, batch)
+    elif not worktrees.is_worktree(store.repository, path):
+        raise worktrees.foreign_folder(path)
     if not record.furnished:
-        record = _furnish(store, run, worker, record, git.at(path), batch.rules)
+        record = _furnish(store, run, worker, record, git.at(path), batch.rules, is_new)
     if record.unmarked_at:
-        record = store.save_record(worker.slug, Workspace(store, worker, record).with_context_marked())
+        record = store.save_record(worker.slug, Workspace(store, worker, record).with_context_marked(just_ended=False))
     if record.unverified:
         record = _undo_verify(store, worker, record)
     if record.inputs != list(inputs.values()):
@@ -71,6 +71,8 @@ def _build(
         if record.ready and (left := Workspace(store, worker, record).current()) and left != tip:
             publish(store, left)
             git("update-ref", f"refs/heads/{worker.branch}", tip := left)
+        if record.ready:
+            saving.save_what_git_holds(store, worker, record)
         record = store.save_record(worker.slug, replace(record, ready=False))
         worktrees.remove(store.repository, path)
     elif tip:
@@ -89,11 +91,14 @@ def _build(
             unverified=None,
             context=[],
         )
+        if start != run.base:
+            protect(store, start, *worker.resolves)
         store.save_record(worker.slug, record)
         worktrees.register(store.repository, git, batch.rules, path, "--no-track", "-b", worker.branch, start)
     else:
         worktrees.register(store.repository, git, batch.rules, path, worker.branch)
-    head = tip or record.start or run.base
+    head, folder = tip or record.start or run.base, store.worker_folder(worker.slug)
+    replace(Inventory.load(folder) if tip else Inventory(), reproducible={}, made={}).save(folder)
     _write_files(store.spares / worker.slug, git.at(path), head, batch)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
     return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head, unmarked_at=None))
@@ -109,10 +114,14 @@ def _write_files(spare: Path, git: Git, head: str, batch: Batch) -> None:
     spares.remember(git.folder, head, digest)
 
 
-def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git, rules: Rules) -> Record:
+def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git, rules: Rules, is_new: bool) -> Record:
     assert record.head
     worktrees.finish_checkout(store.repository, git, rules, record.head)
+    # In a worktree that has stood for a while, a person's edits could not be told from the hook's.
+    after_hook = is_new and rules.now_in(git).may_have_hook("post-checkout")
     record = _seed(store, run, worker, record, record.head)
+    if worker.seed_paths or after_hook:
+        record = Workspace(store, worker, record).with_seeds_marked(after_hook)
     if worker.resolves and record.head == record.start:
         record = _hold_conflict(store, run, worker, record)
     return store.save_record(worker.slug, replace(record, furnished=True))
@@ -132,7 +141,7 @@ def _combine(store: Store, run: Run, inputs: dict[str, str]) -> str:
             elif resolved := _resolution(store, run, [*(inputs[name] for name in names), result]):
                 merged = resolved
             else:
-                rivals = [name for name in names if git.merge(inputs[name], result).conflicts] or names
+                rivals = [name for name in names if combining.merge(git, inputs[name], result, {}).conflicts] or names
                 raise OrchestrateError(f"the results of {listed(rivals)} and {slug} conflict in {listed(conflicts)}")
         names.append(slug)
     return merged or run.base
@@ -165,18 +174,13 @@ def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Re
 
 def _seed(store: Store, run: Run, worker: Worker, record: Record, head: str) -> Record:
     if worker.seed_paths:
-        newer = [
-            path
-            for commit in (head, *worker.resolves)
-            for path in repository_git(store).changed_paths(run.base, commit)
-        ]
-        newer += [path for slug in run.ancestors[worker.slug] for path in store.record(slug).unseeded]
-        seeds.plant(store, run, worker.seed_paths, Path(worker.worktree), newer)
-    record = replace(record, seeded=worker.seed_paths, seeded_at=file_clock(store, worker))
-    # A tree that is rebuilt from its branch keeps its marks: that branch may hold committed seeds.
-    if worker.seed_paths and record.seen is None:
-        return Workspace(store, worker, record).with_context_marked(only=worker.seed_paths)
-    return record
+        git = repository_git(store)
+        unwanted = {path for commit in worker.resolves for path in git.changed_paths(run.base, commit)}
+        newer = git.changes(run.base, head)
+        taken_back = {path for slug in run.ancestors[worker.slug] for path in store.record(slug).unseeded}
+        unwanted |= taken_back - {change.path for change in newer}
+        seeds.plant(store, run, worker.seed_paths, Path(worker.worktree), newer, unwanted)
+    return replace(record, seeded=worker.seed_paths, seeded_at=file_clock(store, worker))
 
 
 def file_clock(store: Store, worker: Worker) -> float:
@@ -198,9 +202,9 @@ def _undo_verify(store: Store, worker: Worker, record: Record) -> Record:
             copying.copy_into(space.path, Path(worker.folder, f"left-by-verify-{record.attempt}"), path)
     if written:
         space.write(written)
-    return store.save_record(
-        worker.slug, replace(record, seen=space.git.tree_with(record.seen, written), unverified=None)
-    )
+    assert record.means
+    record = space.with_trees(space.git.tree_with(record.seen, written), record.means)
+    return store.save_record(worker.slug, replace(record, unverified=None))
 
 
 def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
@@ -209,8 +213,11 @@ def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, 
     own = space.commit()
     publish(store, own)
     head = _combine(store, run, {worker.slug: own, "its predecessors": start})
-    means = git.tree_of(head)
-    updates = {change.path: change.new for change in space.git.changes(space.tree, means)}
+    protect(store, start)
+    changes = space.git.changes(space.tree, head)
+    updates = {change.path: change.new for change in changes}
+    means = space.git.tree_with(space.changed_tree, updates)
+    updates |= _with_context(space, changes, Path(worker.folder, f"replaced-before-attempt-{record.attempt + 1}"))
     # The work is on the branch before any file changes, and only the paths that the merge changed are written.
     space.record_result()
     seen = space.write(updates)
@@ -218,5 +225,19 @@ def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, 
     local("update-ref", "-m", "orchestrate: catch up", f"refs/heads/{worker.branch}", head)
     local("symbolic-ref", "HEAD", f"refs/heads/{worker.branch}")
     local("reset", "--quiet")
+    adopt(store, start, seen, means)
     record = replace(record, start=start, inputs=list(inputs.values()), seen=seen, means=means, work_done=False)
     return store.save_record(worker.slug, record)
+
+
+def _with_context(space: Workspace, changes: list[Change], backup: Path) -> dict[str, str]:
+    """Of the files that these changes would overwrite, some hold more than the work. Keep that, or else a copy."""
+    beyond_work = {change.path: change for change in space.git.changes(space.tree, space.scan.tree)}
+    entries = {}
+    for change in changes:
+        file = space.path / change.path
+        if change.path in beyond_work and (merged := seeds.carried_over(space.git, change, file)) is not None:
+            entries[change.path] = f"{change.new[:6]} {space.git.store(change.path, merged)}"
+        elif not copying.is_vacant(file) and (change.path in beyond_work or change.kind == "A"):
+            copying.copy_into(space.path, backup, change.path)
+    return entries

@@ -1,10 +1,9 @@
 """Remove workers and sessions: save first, then delete."""
 
-import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +11,10 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import checking, control, moving, saving
-from orchestrate_worktrees.operations.objects import repository_git
+from orchestrate_worktrees.operations import checking, control, coordination, moving, saving
+from orchestrate_worktrees.operations.objects import release, repository_git
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
-from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, files, panes, ports, spares, worktrees
 from orchestrate_worktrees.system.store import Store
@@ -58,13 +56,17 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     copying.remove(store.spares)
     locks.callback(copying.remove, store.spares)  # also if we fail below, and before the next driver can use them
     saved = _save_and_remove(store, run, run.workers, archive, relaunch)
-    _retire_coordination(store, run, archive, {entry.worker for entry in saved})
+    store.repository.make_folder(archive)
+    coordination.retire(store, run, archive, {entry.worker for entry in saved})
+    if store.events.exists():
+        copying.copy_into(store.folder, archive, store.events.name)
+    release(store)
     if not relaunch:
         panes.close_session(store)
     (store.folder / "run.json").unlink()
     if relaunch:
         # It goes with the spares, once the workers have started.
-        store.spares.mkdir(parents=True, exist_ok=True)
+        store.repository.make_folder(store.spares)
         store.folder.rename(store.spares / ".records")
     else:
         copying.remove(store.folder)
@@ -116,23 +118,10 @@ def _remove(store: Store, worker: Worker, tip: str | None, spare: bool) -> None:
         # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.
         store.save_record(worker.slug, replace(record, ready=False, saved_tip=tip))
         if spare:
-            spares.set_aside(Path(worker.worktree), store.spares / worker.slug)
+            spares.set_aside(store.repository, Path(worker.worktree), store.spares / worker.slug)
         worktrees.remove(store.repository, Path(worker.worktree))
+        copying.remove(store.python_folder(worker.slug))
         if tip:
             worktrees.delete_branch(store.repository, repository_git(store), worker.branch, tip)
     store.save_record(worker.slug, replace(record, ready=False, claimed=False, port=None))
     ports.release(store.repository, record.port)
-
-
-def _retire_coordination(store: Store, run: Run, archive: Path, saved: set[str]) -> None:
-    """Keep the rest of the coordination folder, which may hold reports or the user's own notes."""
-    folder = Path(run.coordination_dir)
-    archive.mkdir(parents=True, exist_ok=True)
-    for name in set(os.listdir(folder) if folder.is_dir() else ()) - saved - {".gitignore"}:
-        copying.copy_into(folder, archive, name)
-    if store.events.exists():
-        copying.copy_into(store.folder, archive, store.events.name)
-    copying.remove(folder)
-    if folder.parent == Path(run.repo_root, DEFAULT_COORDINATION_ROOT):
-        with suppress(OSError):
-            folder.parent.rmdir()

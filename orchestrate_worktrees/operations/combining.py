@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.paths import folded, folders_of, parents
 from orchestrate_worktrees.core.record import Record
-from orchestrate_worktrees.system.git import Git, Merge
+from orchestrate_worktrees.system import spelling
+from orchestrate_worktrees.system.git import ABSENT, Git, Merge
 
 
 def seed_entries(git: Git, record: Record) -> dict[str, str]:
@@ -16,12 +18,29 @@ def seed_entries(git: Git, record: Record) -> dict[str, str]:
 def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
     """Where a seeded file conflicts, try again from the seed: that is the version which both sides began with."""
     merged = git.merge(ours, theirs)
+    if spelling.ignores_case(git.folder) and (respelled := _in_our_spelling(git, ours, theirs, merged.tree)):
+        merged = git.merge(ours, theirs := respelled)
     seeded = {path: seeds[path] for path in merged.conflicts if path in seeds}
     if not seeded:
         return merged
     base = git.commit(git.tree_with(git.tree_of(git("merge-base", ours, theirs)), seeded), [], "seeds")
     again = git.merge(*(git.commit(git.tree_of(side), [base], "side") for side in (ours, theirs)))
     return again if len(again.conflicts) < len(merged.conflicts) else merged
+
+
+def _in_our_spelling(git: Git, ours: str, theirs: str, merged: str) -> str | None:
+    """Where the disk ignores case, their notes.md is our NOTES.md, and git has to be told so to see the conflict."""
+    added = {change.path: change.new for change in git.changes(ours, merged) if change.kind == "A"}
+    if not added:
+        return None
+    own = git.files(merged).keys() - added.keys() - git.files(theirs).keys()
+    our_files, our_folders = ({folded(path): path for path in paths} for paths in (own, folders_of(own)))
+    entries: dict[str, str] = {}
+    for path, entry in added.items():
+        for part in (path, *parents(path)):
+            if rival := our_files.get(folded(part)) or (part == path and our_folders.get(folded(part))):
+                entries |= {path: f"{ABSENT} {'0' * len(merged)}", rival + path.removeprefix(part): entry}
+    return git.commit(git.tree_with(git.tree_of(theirs), entries), [theirs], "spelling") if entries else None
 
 
 def holds(git: Git, target: str, commit: str) -> bool:

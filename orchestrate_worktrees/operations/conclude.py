@@ -25,7 +25,8 @@ def conclude(
     try:
         if record.stage in ("setup", "verify") and record.phase == "started":
             record = replace(record, unmarked_at=time.time())  # stays so if the next line fails
-            record = space.with_context_marked()
+            saw_it_end = outcome.exit_code is not None and not record.lingering
+            record = space.with_context_marked(just_ended=saw_it_end)
         if outcome.state == "completed":
             record = _commit_work(space, record)
     except (OrchestrateError, OSError) as error:
@@ -38,6 +39,7 @@ def conclude(
     with suppress(OSError):  # the record is what counts, and the worker may have put anything in this file's place
         coordination.write_status(store, run, worker, outcome.state, outcome.reason)
         coordination.cap_logs(worker)
+        coordination.keep_copies(store, worker)
     if record.phase == "started" and state.will_retry(worker, record, outcome):
         record = _next_attempt(worker, record, outcome)
     else:

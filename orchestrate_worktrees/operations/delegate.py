@@ -12,10 +12,11 @@ from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.recommendation import undone_seeds
 from orchestrate_worktrees.core.state import LIVE
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import changes, clean, launch, prepare, snapshot, workflow
+from orchestrate_worktrees.operations import changes, clean, launch, prepare, snapshot, uncommitted, workflow
 from orchestrate_worktrees.operations.objects import looking_git
 from orchestrate_worktrees.operations.observe import Observation, observe
 from orchestrate_worktrees.operations.prepare import Request
+from orchestrate_worktrees.operations.saving import KEPT_FILES
 from orchestrate_worktrees.operations.wait import wait
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.plan.workflows import Defaults
@@ -105,11 +106,13 @@ def _result(store: Store, ended: bool) -> Result:
         [work] = changes.survey(store, [worker], git)
         space = Workspace(store, worker, record, git)
         untouched = not work.error and work.commit == work.start and not record.unseeded
+        is_readable = space.exists and not work.error
+        made = [*uncommitted.outside_git(store, seen.run, record, space), *space.withheld] if is_readable else []
         if untouched and space.exists:
             untouched = not space.scan.repositories and all(path in space.private for path in space.scan.withheld)
     undone = undone_seeds("The worker", record, work.paths)
     risks = [f"Risk: {item}" for item in said["remainingRisks"]]
-    other = handoff.parse(files.read(worker.handoff_file)).other
+    other = handoff.parse(store.handoff(worker)).other
     result = Result(
         session=store.name,
         state=entry["state"],
@@ -125,6 +128,8 @@ def _result(store: Store, ended: bool) -> Result:
         log_file=worker.log_file if record.launch else "",
         trace_id=seen.run.trace_id,
         parent_id=seen.run.parent_id,
+        kept_files=made,
+        kept_in=worker.worktree if made else None,
     )
     # One that was interrupted or stopped may yet be retried.
     if ended and untouched and result.state in ("completed", "failed"):
@@ -135,5 +140,7 @@ def _result(store: Store, ended: bool) -> Result:
                 for path in (result.handoff_file, result.log_file)
             )
             result = replace(result, branch=None, handoff_file=handoff_file, log_file=log_file)
+            if made:
+                result = replace(result, kept_in=f"{saved[0].folder}/{KEPT_FILES}")
             save_json(_result_file(store), result)
     return result

@@ -12,6 +12,7 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import coordination, head_start, supervisor
 from orchestrate_worktrees.operations.drive import Driver
+from orchestrate_worktrees.operations.objects import protect
 from orchestrate_worktrees.operations.observe import Observation, follow, observe
 from orchestrate_worktrees.operations.prepare import Prepared, Request, check_machine, prepare
 from orchestrate_worktrees.operations.settle import settle_locked
@@ -119,6 +120,8 @@ def _record(prepared: Prepared) -> None:
     else:
         _withdraw_approvals(store, run)
     seeds.capture(store, run)
+    protect(store, run.base)
+    store.repository.make_folder(store.objects)
     _write_briefs(store, run)
     store.save_run(run)
     store.log_event("resumed" if prepared.resumes else "launched")

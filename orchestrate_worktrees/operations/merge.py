@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
-from orchestrate_worktrees.operations import checking, moving, resolving, saving, target
+from orchestrate_worktrees.operations import checking, moving, policy, resolving, saving, target
 from orchestrate_worktrees.operations.objects import looking_git, publish, repository_git, session_git
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.stacking import LANDS, Candidate, Stack, Verdict, stack
@@ -149,10 +149,10 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
         slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result],
     )
     wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
-    results = {}
+    results, caveats = {}, {}
     for worker in run.in_order:
         if seen.statuses[worker.slug].state == "completed" and (worker.slug in wanted or worker.resolves):
-            results[worker.slug] = _result(store, worker, git, dry_run)
+            results[worker.slug], caveats[worker.slug] = _result(store, worker, git, dry_run)
     candidates = []
     for worker in run.in_order:
         if not worker.resolves and worker.slug in wanted:
@@ -161,21 +161,25 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
             resolution = next(((other, result) for other in resolvers if (result := results.get(other.slug))), None)
             state = seen.statuses[worker.slug].state
             blocked = seen.records[worker.slug].verdict == "BLOCKED" and worker.slug not in named
-            candidates.append(Candidate(worker, store.record(worker.slug), commit, state, blocked, resolution))
+            left_out = caveats.get(worker.slug, [])
+            candidates.append(
+                Candidate(worker, store.record(worker.slug), commit, state, blocked, resolution, left_out)
+            )
     return candidates
 
 
-def _result(store: Store, worker: Worker, git: Git, dry_run: bool) -> str | None:
-    """Its result, with whatever has been done in its worktree since it completed."""
+def _result(store: Store, worker: Worker, git: Git, dry_run: bool) -> tuple[str | None, list[str]]:
+    """Its result, with whatever has been done in its worktree since it completed; and what is not part of that."""
     with store.lock_worker(worker.slug):
         record = store.record(worker.slug)
         if record.phase != "ended":
-            return None
+            return None, []
         space = Workspace(store, worker, record, git)
+        left_out = policy.left_out(store, record, space)
         if dry_run or not space.exists:
-            return space.current()
+            return space.current(), left_out
         space.refuse_unresolved()
-        return store.save_record(worker.slug, replace(record, result=space.record_result())).result
+        return store.save_record(worker.slug, replace(record, result=space.record_result())).result, left_out
 
 
 def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:
@@ -187,7 +191,8 @@ def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:
             store.save_record(slug, replace(record, landings=[*record.landings, landing]))
     backup = saving.new_archive(store) / "before-merge.d"
     moving.move(store, move, backup)
-    merged.move = replace(move, old=merged.move.old) if merged.move else move
+    earlier = merged.move or move
+    merged.move = replace(move, old=earlier.old, carried=earlier.carried | move.carried)
     merged.backups += [backup] if backup.exists() else []
     for worker in built.landed:
         store.log_event("landed", worker, f"{move.branch} at {move.new}")

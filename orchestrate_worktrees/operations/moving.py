@@ -6,8 +6,8 @@ from pathlib import Path
 
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations.objects import repository_git
-from orchestrate_worktrees.operations.target import Move
-from orchestrate_worktrees.system import copying, environment, processes, worktrees
+from orchestrate_worktrees.operations.target import Move, carried_folder
+from orchestrate_worktrees.system import copying, environment, files, processes, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
@@ -19,6 +19,9 @@ def move(store: Store, planned: Move, backup: Path) -> None:
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: _mark(store)})
     checkout = planned.checkout
     present = [path for path in planned.displaced if checkout and _copy_if_there(checkout, backup, path)]
+    for path, content in planned.carried.items():
+        copying.copy_into(backup, carried_folder(backup), path)
+        files.write(carried_folder(backup) / path, content, (backup / path).stat().st_mode & 0o777)
     note = {"branch": planned.branch, "old": planned.old, "new": planned.new, "backup": str(backup), "kept": present}
     save_json(_note(store), note | {"checkout": checkout and str(checkout)})
     try:
@@ -31,7 +34,18 @@ def move(store: Store, planned: Move, backup: Path) -> None:
         with suppress(OrchestrateError, OSError):  # on a full disk, the next merge or clean does it
             recover(store, killed=False)
         raise
+    if checkout:
+        _carry_over(git.at(checkout), backup)
     _note(store).unlink()
+
+
+def _carry_over(git: Git, backup: Path) -> None:
+    """Give back the uncommitted lines of files whose other lines the work has changed."""
+    if (folder := carried_folder(backup)).exists():
+        edited = {path for _, path in git.status("-uno", "--ignore-submodules=all")}
+        for path, is_folder in copying.walk(folder, "."):
+            if not is_folder and (path := path.removeprefix("./")) not in edited:
+                copying.copy_into_existing(folder, git.folder, path)
 
 
 def _fast_forward(git: Git, planned: Move, displaced: list[str]) -> None:
@@ -54,6 +68,8 @@ def recover(store: Store, killed: bool = True) -> None:
     unmoved = git.tip(note["branch"]) == note["old"]
     if checkout and unmoved and git.at(checkout).current_branch() == note["branch"]:
         _put_back(git.at(checkout), note["old"], note["new"], Path(note["backup"]), note["kept"])
+    elif checkout and git.at(checkout).resolve("HEAD") == note["new"]:
+        _carry_over(git.at(checkout), Path(note["backup"]))
     _note(store).unlink()
 
 

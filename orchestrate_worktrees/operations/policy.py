@@ -1,12 +1,14 @@
 """Notice changes that a worker was not meant to make."""
 
+from collections import defaultdict
+
 from orchestrate_worktrees.core import globs
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations import combining, uncommitted
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import nested, scanning
@@ -14,7 +16,7 @@ from orchestrate_worktrees.system.sharing import shared
 from orchestrate_worktrees.system.store import Store
 
 _HEAD = "/HEAD"  # no path starts with a slash
-UNCOMMITTABLE = "Not part of its result: "
+_LEFT_OUT = "Not part of its result: "
 _READ_ONLY = "It is read-only, and changed files: "
 _OUTSIDE = "It changed files that it does not own: "
 
@@ -30,21 +32,32 @@ def checkout_state(store: Store) -> dict[str, str]:
 
 def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space: Workspace) -> list[str]:
     """The worker's policy events, now that an attempt has ended."""
-    found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, _READ_ONLY, UNCOMMITTABLE))]
+    found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, _READ_ONLY, _LEFT_OUT))]
     if changed := _changed_in_checkout(store, record.checkout_state):
         found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
     if (worker.owns or worker.read_only) and record.start:
         work = (outcome.state == "completed" and record.result) or space.current() or record.start
         start = combining.own_base(space.git, store.run(), record, work)
         found += outside_owns(worker, space.git.changed_paths(start, work))
-    if outcome.state == "completed" and (space.scan.repositories or (space.path / ".gitmodules").exists()):
-        inner = nested.unsaved_work(space.path, store.repository.root, space.scan.repositories)
-        found += [UNCOMMITTABLE + finding for finding in inner]
-    if outcome.state == "completed" and (own := [p for p in space.scan.withheld if not is_under(p, space.private)]):
-        found.append(
-            f"{UNCOMMITTABLE}{listed(own)}, as we commit no new .env* file; commit it yourself if it is no secret"
-        )
+    if outcome.state == "completed":
+        found += left_out(store, record, space, with_ignored=False)
     return list(dict.fromkeys(found))
+
+
+def left_out(store: Store, record: Record, space: Workspace, with_ignored: bool = True) -> list[str]:
+    """Name what the worker has left in its worktree that is not part of its result."""
+    if not space.exists:
+        return []
+    found, scan, by_reason = list[str](), space.scan, defaultdict(list)
+    if scan.repositories or (space.path / ".gitmodules").exists():
+        found += nested.unsaved_work(space.path, store.repository.root, scan.repositories)
+    if own := [path for path in scan.withheld if not is_under(path, space.private)]:
+        found.append(f"{listed(own)}, as we commit no new .env* file; commit it yourself if it is no secret")
+    for path, reason in space.withheld.items():
+        by_reason[reason].append(path)
+    found += [f"{listed(paths)}, as {reason}" for reason, paths in by_reason.items()]
+    found += uncommitted.notes(store, store.run(), record, space) if with_ignored else []
+    return [_LEFT_OUT + finding for finding in found]
 
 
 def outside_owns(worker: Worker, changed: list[str]) -> list[str]:

@@ -75,6 +75,7 @@ def prepare(asked: Request, resume: bool = False) -> Prepared:
     stored = store.stored_run()
     replaces = stored if asked.plan.replace_existing and not resume else None
     resumed = None if replaces else stored
+    _check_seeds_have_a_source(asked.plan, store, findings)
     run = resolve(asked.plan, resumed or _frame(asked, findings), findings)
     _check_seed_links(run, findings)
     findings.raise_errors()
@@ -145,6 +146,14 @@ def _caller(store: Store) -> tuple[str | None, int]:
             f"workers are nested {depth} deep here, which is the depth limit", "do this task yourself"
         )
     return caller, depth
+
+
+def _check_seeds_have_a_source(plan: Plan, store: Store, findings: Findings) -> None:
+    root = store.repository.root
+    if any(each.seed_paths for each in (plan, *plan.workers)) and Git(root).is_bare():
+        hint = "set repoRoot to the worktree that has those files, or launch from there"
+        findings.error("seedPaths", f"seeds need a checkout, and {root} is a bare repository", hint)
+        findings.raise_errors()
 
 
 def _check_seed_links(run: Run, findings: Findings) -> None:

@@ -67,8 +67,8 @@ def build(store: Store, found: Inspection) -> Json:
     }
     with suppress(OSError):  # a report that cannot be saved is still worth printing
         coordination.make_folder(store, run, run.workers[0])
-        files.write(f"{run.coordination_dir}/report.md", report_text.render(report) + "\n")
-        files.write(f"{run.coordination_dir}/report.json", json.dumps(report, indent=2) + "\n")
+        files.write(f"{run.coordination_dir}/report.md", report_text.render(report) + "\n", files.PRIVATE)
+        files.write(f"{run.coordination_dir}/report.json", json.dumps(report, indent=2) + "\n", files.PRIVATE)
     return report
 
 

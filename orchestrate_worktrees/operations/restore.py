@@ -5,8 +5,8 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.names import slugify, suffixes, suggestion
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations.saving import KEPT_FILES, MANIFEST, Saved
-from orchestrate_worktrees.system import copying, worktrees
+from orchestrate_worktrees.operations.saving import KEPT_FILES, LFS_FILES, MANIFEST, Saved
+from orchestrate_worktrees.system import copying, lfs, worktrees
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 from orchestrate_worktrees.system.store import load_json
@@ -40,12 +40,13 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
         raise OrchestrateError(
             f'nothing was saved for "{name}"', suggestion(name, names) if names and not stamp else hint
         )
-    saved = next((saved for saved in own if saved.ref or saved.kept), None)
+    saved = next((saved for saved in own if saved.ref or saved.kept or saved.other_refs), None)
     if saved is None:
         raise OrchestrateError(f"{name} had no unlanded work", f"its handoff and log are in {own[0].folder}")
     git = Git(repository.root)
     revision = saved.ref or saved.start
-    commit = git.commit_of(revision) if revision else None
+    # Kept files alone need no particular commit under them.
+    commit = (revision and git.commit_of(revision)) or (None if saved.ref else git.commit_of("HEAD"))
     if commit is None:
         raise OrchestrateError(f"{revision} is no longer in the repository", f"see {saved.folder}")
     branches = git.branches()
@@ -53,6 +54,7 @@ def restore(repository: Repository, session: str | None, name: str, stamp: str |
         branch, path = (f"restored-{saved.session}-{saved.worker}{suffix}", Path(f"{saved.worktree}-restored{suffix}"))
         if branch not in branches and copying.is_vacant(path):
             break
+    lfs.put_back(git, repository.common, Path(saved.folder, LFS_FILES))
     worktrees.add(repository, git, path, commit, "--no-track", "-b", branch)
     for kept in saved.kept:
         copying.copy_into_existing(Path(saved.folder, KEPT_FILES), path, kept)

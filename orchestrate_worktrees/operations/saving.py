@@ -5,23 +5,27 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.paths import is_env_file, is_under
+from orchestrate_worktrees.core.names import listed, suffixes
+from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
+from orchestrate_worktrees.operations import coordination, earlier_commits, uncommitted
 from orchestrate_worktrees.operations.landed import is_landed
 from orchestrate_worktrees.operations.objects import publish, repository_git
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace
-from orchestrate_worktrees.system import copying, nested, seeds, worktrees
+from orchestrate_worktrees.system import copying, lfs, nested, worktree_git, worktrees
+from orchestrate_worktrees.system.git import git_in
 from orchestrate_worktrees.system.store import Store, save_json
 
 MANIFEST = "saved.json"
 KEPT_FILES = "kept"
+LFS_FILES = "lfs"
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Saved:
     ref: str | None = None  # None when it had no work, or all of it has landed
     kept: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # the ignored paths that went with the worktree
+    other_refs: list[str] = field(default_factory=list)  # commits that it had left behind, and an autostash
 
 
 def new_archive(store: Store) -> Path:
@@ -73,77 +78,89 @@ def obstacles(
 
 
 class Draft(NamedTuple):
-    """A worker whose files have been kept, and whose commit has no ref yet."""
+    """A worker whose files have been kept, and whose commits have no refs yet."""
 
     saved: Saved
-    commit: str | None
+    commits: dict[str, str]  # by ref
 
 
 def draft(store: Store, run: Run, worker: Worker, record: Record, space: Workspace, archive: Path) -> Draft:
+    """Files are kept by hard links: it costs no more than moving them, and leaves the worktree whole if we fail."""
     folder = archive / worker.slug
-    archive.mkdir(parents=True, exist_ok=True)
-    if os.path.isdir(worker.folder):
-        copying.copy_into(Path(run.coordination_dir), archive, worker.slug)
-    folder.mkdir(exist_ok=True)
-    commit = _unlanded_work(store, run, record, space)
-    ref = commit and f"refs/orchestrate/saved/{store.name}/{archive.name}/{worker.slug}"
-    kept = sorted(set(_files_to_keep(store, run, record, space))) if space.exists else []
+    store.repository.make_folder(archive)
+    coordination.archive(store, run, worker, archive)
+    work = space.current()
+    kept = uncommitted.files_to_keep(store, run, record, space, work) if work and space.exists else []
     for path in kept:
-        copying.copy_into(space.path, folder / KEPT_FILES, path)
-    kept += _keep_staged(space, folder / KEPT_FILES) if space.exists else []
-    dropped = [path for path in space.scan.ignored if path not in kept] if space.exists else []
-    saved = Saved(store.name, worker.slug, time.time(), str(folder), worker.worktree, record.start, ref, kept, dropped)
-    return Draft(saved, commit)
+        copying.link_into(space.path, folder / KEPT_FILES, path)
+    commits = {f".{name}": each for name, each in earlier_commits.find(store, worker, record, space, work).items()}
+    if work and work != record.start and (space.exists or not space.tip or space.tip != record.saved_tip):
+        if not is_landed(store, run, record, work):
+            commits[""] = work
+        elif earlier_commits.has_more_than_landed(store, record, space, work):
+            commits[".unsquashed"] = work
+    reached = {*kept, *folders_of(kept)}
+    dropped = [path for path in space.scan.ignored if path not in reached] if space.exists else []
+    return _draft(store, worker, record, space, folder, commits, kept, dropped)
+
+
+def save_what_git_holds(store: Store, worker: Worker, record: Record) -> None:
+    """Before a worktree whose folder has gone is made anew. Its branch stays."""
+    space, folder = Workspace(store, worker, record), new_archive(store) / worker.slug
+    commits = {f".{name}": each for name, each in earlier_commits.find(store, worker, record, space, space.tip).items()}
+    records = worktrees.records_of(store.repository, space.path)
+    has_modules = any(next(nested.modules_with_own_commits(store.repository, each, True), None) for each in records)
+    if commits or has_modules or any(map(worktree_git.staged_paths, records)):
+        finish(store, [_draft(store, worker, record, space, folder, commits, [], [])])
+
+
+def _draft(
+    store: Store,
+    worker: Worker,
+    record: Record,
+    space: Workspace,
+    folder: Path,
+    commits: dict[str, str],
+    kept: list[str],
+    dropped: list[str],
+) -> Draft:
+    store.repository.make_folder(folder)
+    for git_folder in worktrees.records_of(store.repository, space.path) if record.ready else ():
+        kept = kept + _keep_staged(space, git_folder, folder / KEPT_FILES)
+        worktree_git.keep(store.repository, git_folder, folder / "git")
+    name = f"refs/orchestrate/saved/{store.name}/{folder.parent.name}/{worker.slug}"
+    refs = {name + suffix: commit for suffix, commit in commits.items()}
+    ref, others = name if name in refs else None, [ref for ref in refs if ref != name]
+    start = space.tip if not ref and space.tip else record.start
+    saved = Saved(store.name, worker.slug, time.time(), str(folder), worker.worktree, start, ref, kept, dropped, others)
+    return Draft(saved, refs)
 
 
 def finish(store: Store, drafts: Sequence[Draft]) -> list[Saved]:
     """The commits go together, so as to wait for the disk once. `restore` lists a worker once it has a manifest."""
-    if commits := {saved.ref: commit for saved, commit in drafts if commit}:
+    git = repository_git(store)
+    if commits := {ref: commit for each in drafts for ref, commit in each.commits.items()}:
         publish(store, *commits.values())
+        if objects := lfs.objects_folder(git, store.repository.common):
+            for saved, own in (each for each in drafts if each.commits):
+                unpushed = [*own.values(), "--not", *earlier_commits.USERS_REFS]
+                lfs.keep(git, objects, unpushed, Path(saved.folder, LFS_FILES))
         orders = "".join(f"create {ref} {commit}\n" for ref, commit in commits.items())
-        repository_git(store)("-c", "core.fsync=reference", "update-ref", "--stdin", stdin=orders)
+        git("-c", "core.fsync=reference", "update-ref", "--stdin", stdin=orders)
     for saved, _ in drafts:
         save_json(Path(saved.folder, MANIFEST), saved)
     return [saved for saved, _ in drafts]
 
 
-def _unlanded_work(store: Store, run: Run, record: Record, space: Workspace) -> str | None:
-    commit = space.current()
-    if not commit or commit in (record.start, None if space.exists else record.saved_tip):
-        return None
-    return None if is_landed(store, run, record, commit) else commit
-
-
-def _keep_staged(space: Workspace, folder: Path) -> list[str]:
+def _keep_staged(space: Workspace, git_folder: Path, folder: Path) -> list[str]:
     """A version that was staged, and then changed or deleted, is in neither a commit nor a file."""
+    git = space.git if space.exists else git_in(git_folder)
     kept = []
-    for path in space.scan.superseded:
-        code, content, _ = space.git.attempt("cat-file", "blob", f":0:{path}")
-        if code == 0:
-            kept.append(path if copying.is_vacant(space.path / path) else f"{path}.staged")
-            copying.unlinked_path(folder, kept[-1]).parent.mkdir(parents=True, exist_ok=True)
-            (folder / kept[-1]).write_bytes(os.fsencode(content))
+    for path in space.scan.superseded if space.exists else worktree_git.staged_paths(git_folder):
+        names = (path, *(f"{path}.staged{suffix}" for suffix in islice(suffixes(), 99)), os.urandom(8).hex())
+        name = next(name for name in names if all(copying.has_room(root, name) for root in (space.path, folder)))
+        kept += [name] if worktree_git.write_staged(git, path, folder / name) else []
     return kept
-
-
-def _files_to_keep(store: Store, run: Run, record: Record, space: Workspace) -> Iterator[str]:
-    """Files that no commit may hold, and of which no other copy exists."""
-    root, captured = Path(run.repo_root), seeds.original(store, record.seeded)
-    ignored = set(space.scan.ignored)
-    # A person may have edited the worktree while setup or verify ran, so their leavings are kept too.
-    masked = space.git.changed_paths(space.tree, space.scan.tree)
-    candidates = [*space.scan.withheld, *filter(is_env_file, space.scan.ignored), *masked]
-    candidates += [path for path in captured if is_under(path, ignored)]
-    candidates = [path for path in candidates if not copying.is_folder(space.path / path)]
-    for seed in space.private:
-        for path, is_folder in copying.walk(space.path, seed):
-            if not is_folder and os.lstat(f"{space.path}/{path}").st_ctime >= (record.seeded_at or 0):
-                candidates.append(path)
-    for path in candidates:
-        if os.path.lexists(space.path / path) and not copying.same_file(
-            space.path / path, captured.get(path, root / path)
-        ):
-            yield path
 
 
 @contextmanager

@@ -98,7 +98,9 @@ def repository_here() -> Repository:
 def store_of(repository: Repository, name: str) -> Store:
     """A session belongs to the checkout that launched it, whichever worktree we are in."""
     store = Store(repository, name)
-    if (run := store.stored_run()) and os.path.exists(f"{run.repo_root}/.git"):
+    if (run := store.stored_run()) and (
+        os.path.exists(f"{run.repo_root}/.git") or repository.common == Path(run.repo_root)
+    ):
         store.repository = Repository(Path(run.repo_root), repository.common)
     return store
 

@@ -26,7 +26,7 @@ def take(target: Target, only: Collection[str] = (), with_git: bool = False) -> 
     else:
         from orchestrate_worktrees.operations.unmanaged import read_folder
 
-        workers = [_worker(None, *found, time.time()) for found in read_folder(target)]
+        workers = [_worker(target.store, None, *found, time.time()) for found in read_folder(target)]
         taken = _snapshot(target.store, None, workers, target.source, None)
     if with_git:
         from orchestrate_worktrees.operations.inspection import add_to_snapshot
@@ -40,6 +40,7 @@ def of_observation(
 ) -> Json:
     workers = [
         _worker(
+            store,
             seen.run,
             w,
             seen.records[w.slug],
@@ -94,11 +95,18 @@ def _snapshot(
 
 
 def _worker(
-    run: Run | None, worker: Worker, record: Record, evidence: Evidence, status: Status, pane: Pane | None, now: float
+    store: Store,
+    run: Run | None,
+    worker: Worker,
+    record: Record,
+    evidence: Evidence,
+    status: Status,
+    pane: Pane | None,
+    now: float,
 ) -> Json:
     # What it ran may differ from what the plan says by now.
     intent = record.definition if record.definition and record.phase != "pending" else worker
-    said = handoff.parse(files.read(worker.handoff_file))
+    said = handoff.parse(store.handoff(worker))
     outputs = dict(said.sections)
     reported_events = outputs.pop("policyEvents")
     return {

@@ -6,13 +6,10 @@ from typing import Literal
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Landing, Record
 from orchestrate_worktrees.operations import combining
-from orchestrate_worktrees.operations.policy import UNCOMMITTABLE
-from orchestrate_worktrees.operations.work import commit_message
-from orchestrate_worktrees.system import seeds
-from orchestrate_worktrees.system.git import Git, raw_changes
+from orchestrate_worktrees.operations.work import Workspace, commit_message
+from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
 Kind = Literal[
@@ -30,6 +27,7 @@ class Candidate:
     state: str = "completed"
     blocked: bool = False  # it said so, and the user has not asked for it by name
     resolution: tuple[Worker, str] | None = None  # a worker that resolved its conflict, and that one's result
+    caveats: list[str] = field(default_factory=list)  # what its worktree holds besides
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,7 @@ def stack(
             built.squashed += results.values() if verdict.outcome == "squashed" else ()
             built.head = head
             built.landed.append(worker)
-        caveats = (event for event in candidate.record.policy_events if event.startswith(UNCOMMITTABLE))
-        built.verdicts[worker.slug] = replace(verdict, reason=". ".join((verdict.reason, *caveats)))
+        built.verdicts[worker.slug] = replace(verdict, reason=". ".join((verdict.reason, *candidate.caveats)))
     return built
 
 
@@ -126,19 +123,20 @@ def _step(
 
 
 def _why_squash(store: Store, run: Run, git: Git, built: Stack, candidate: Candidate, commit: str) -> str | None:
-    arriving = git("rev-list", commit, "--not", built.head)
-    if not set(arriving.split()).isdisjoint(built.squashed):
+    arriving = git("rev-list", commit, "--not", built.head).split()
+    if not set(arriving).isdisjoint(built.squashed):
         return "because it builds on commits that were squashed or rewritten"
-    related = [candidate.record, *map(store.record, run.ancestors[candidate.worker.slug])]
-    if candidate.resolution:
-        related.append(store.record(candidate.resolution[0].slug))
-    context = {
-        (change.path, change.new) for record in related for pair in record.context for change in git.changes(*pair)
-    }
-    private = seeds.private_paths(store, {path for record in related for path in record.seeded})
-    if context or private:
-        how = ("--stdin", "-r", "-m", "-z", "--root", "--no-renames", "--no-commit-id")
-        for change in raw_changes(git.entries("diff-tree", *how, stdin=arriving + "\n")):
-            if (change.path, change.new) in context or (change.kind == "A" and is_under(change.path, private)):
-                return f"because its commits hold {change.path}, which is not its work"
+    related = [candidate.worker, *(run.by_slug[slug] for slug in run.ancestors[candidate.worker.slug])]
+    related += [candidate.resolution[0]] if candidate.resolution else []
+    records = [store.record(worker.slug) for worker in related]
+    context = {(c.path, c.new) for record in records for pair in record.context for c in git.changes(*pair)}
+    spaces = (Workspace(store, worker, record, git) for worker, record in zip(related, records, strict=True))
+    sieves = [space.sieve(commit) for space in spaces if space.has_context]
+    if context or sieves:
+        cleared = {entry for tree in (commit, built.head) for entry in git.files(tree).items()}
+        for change in dict.fromkeys(git.changes_in(arriving)):
+            version = (change.path, change.new)
+            is_suspect = version not in cleared and any(each.own_part(change).entry != change.new for each in sieves)
+            if version in context or is_suspect:
+                return f"because its commits hold context in {change.path}"
     return None

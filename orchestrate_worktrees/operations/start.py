@@ -15,7 +15,7 @@ from orchestrate_worktrees.operations.checkout import Batch, ensure_worktree
 from orchestrate_worktrees.operations.conclude import conclude, describe
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.work import Workspace
-from orchestrate_worktrees.system import environment, files, panes, ports, scripts, worktrees
+from orchestrate_worktrees.system import environment, files, panes, ports, python_stage, scripts, worktrees
 from orchestrate_worktrees.system.store import Store
 
 PANE_PATIENCE = 30
@@ -36,6 +36,7 @@ def start(store: Store, run: Run, worker: Worker, decided_on: Record, batch: Bat
 
 
 def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch) -> None:
+    has_stood = record.ready  # so it may hold a person's edits
     if record.claimed:
         leftovers.end(store, worker, record)
         intact = worktrees.is_worktree(store.repository, path := Path(worker.worktree))
@@ -56,7 +57,11 @@ def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch)
     stages: dict[Stage, str] = {}
     if worker.setup and not record.set_up:
         stages["setup"] = worker.setup
-        record = Workspace(store, worker, record).with_work_marked() if record.launch or worker.resolves else record
+        record = (
+            Workspace(store, worker, record).with_work_marked()
+            if has_stood or record.launch or worker.resolves
+            else record
+        )
     stages["work"] = worker.command or ""
     if worker.verify:
         stages["verify"] = worker.verify
@@ -71,15 +76,16 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     first: Stage = "setup" if "setup" in stages else "work" if "work" in stages else "commit"
     record = replace(record, phase="started", launch=record.launch + 1, stage=first, outcome=None, declared=None)
     folder = store.launch_folder(worker.slug, record.launch)
-    os.makedirs(folder, exist_ok=True)
+    store.repository.make_folder(Path(folder))
     values = placeholders.values_for(run, worker, record.port)
     agent = "exec " + shlex.join(scripts.internal(store, "agent", worker.slug))
+    commands = {stage: placeholders.render(command, values) or agent for stage, command in stages.items()}
     argv = scripts.write_pane(
         store,
         worker.slug,
         record.launch,
         worker.worktree,
-        {stage: placeholders.render(command, values) or agent for stage, command in stages.items()},
+        {stage: in_worktree(store, run, worker, command) for stage, command in commands.items()},
         variables(run, worker, values),
     )
     coordination.make_folder(store, run, worker)
@@ -95,6 +101,11 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
         if files.create_once(f"{folder}/begun"):
             raise
     store.log_event("started", worker, f"attempt {record.attempt}")
+
+
+def in_worktree(store: Store, run: Run, worker: Worker, command: str) -> str:
+    """The shell script for any command that runs in a worktree of ours."""
+    return python_stage.wrap(command, store.python_folder(worker.slug), run.repo_root, worker.worktree)
 
 
 def variables(run: Run, worker: Worker, values: dict[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Decide whether the target branch, and the checkout that has it, can move without harming uncommitted edits."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,8 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import folders_of, is_under
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import copying, files, worktrees
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.git import Change, Git
+from orchestrate_worktrees.system.seeds import adds_credential, carried_over
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -21,15 +23,26 @@ class Move:
     new: str
     checkout: Path | None = None
     displaced: list[str] = field(default_factory=list)  # uncommitted files that the work supersedes
+    carried: dict[str, str] = field(default_factory=dict)  # those of them that get their edits back, with that content
 
     def undo(self, backups: Sequence[Path]) -> str:
         """A shell command. It switches first, so that it never resets another branch."""
         if not (self.checkout and self.old):
             return shlex.join(["git", "branch", *(["-f", self.branch, self.old] if self.old else ["-D", self.branch])])
         git = ["git", "-C", str(self.checkout)]
-        steps = [[*git, "switch", "-q", self.branch], [*git, "reset", "--keep", self.old]]
+        steps = [[*git, "switch", "-q", self.branch]]
+        for path in self.carried:
+            # Its edits are in the way of the reset. The backup has them, unless there are newer ones.
+            copy = next(copy for backup in reversed(backups) if (copy := carried_folder(backup) / path).exists())
+            steps += [[*git, "--no-pager", "diff", "--no-index", "--exit-code", "--", str(copy), path]]
+            steps += [[*git, "--literal-pathspecs", "restore", "--", path]]
+        steps += [[*git, "reset", "--keep", self.old]]
         steps += [["cp", "-RP", f"{backup}/.", str(self.checkout)] for backup in reversed(backups)]
         return " && ".join(map(shlex.join, steps))
+
+
+def carried_folder(backup: Path) -> Path:
+    return backup.with_name("after-merge.d")
 
 
 def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path]) -> Move:
@@ -45,18 +58,24 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
     if checkout is None or old is None:
         return Move(branch, old, new)
     local = git.at(checkout)
-    changed = {change.path: change.new for change in git.changes(old, new)}
+    changed = {change.path: change for change in git.changes(old, new)}
     above = folders_of(changed)
-    displaced, in_the_way = [], []
+    displaced, in_the_way, carried = [], [], dict[str, str]()
     for code, path in local.status("-uall", "--ignored=matching", "--ignore-submodules=all"):
         if path.endswith("/"):
             in_the_way += [
                 inner for inner in changed if (inner + "/").startswith(path) and not copying.is_vacant(checkout / inner)
             ]
         elif (
-            path in changed and (" " in code or code == "??") and _is_spare(local, path, changed[path], seeds.get(path))
+            path in changed
+            and (" " in code or code == "??")
+            and _is_spare(local, path, changed[path].new, seeds.get(path))
         ):
             displaced.append(path)
+            if (merged := carried_over(local, changed[path], checkout / path)) is not None:
+                carried |= {path: merged} if merged != local.content(path, changed[path].new) else {}
+            elif _would_lose_credential(local, changed[path]):
+                in_the_way.append(path)
         elif path in above or is_under(path, changed):
             in_the_way.append(path)
     if in_the_way:
@@ -64,7 +83,7 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
             f"uncommitted changes in {checkout} are in the way, so nothing landed: {listed(in_the_way)}",
             "commit or stash them (`git stash -u`) and merge again, or land on another branch with --into",
         )
-    return Move(branch, old, new, checkout, displaced)
+    return Move(branch, old, new, checkout, displaced, carried)
 
 
 def _refuse_unfinished(checkout: Path, checked_out: str | None, branch: str) -> None:
@@ -76,6 +95,13 @@ def _refuse_unfinished(checkout: Path, checked_out: str | None, branch: str) -> 
         raise OrchestrateError(
             f"{checkout} is in the middle of a merge, rebase or cherry-pick", "finish or abort that first"
         )
+
+
+def _would_lose_credential(git: Git, change: Change) -> bool:
+    """A draft gives way to the finished work, but a local password is not in that."""
+    file = git.folder / change.path
+    known = git.content(change.path, change.old) + "\n" + git.content(change.path, change.new)
+    return file.is_file() and adds_credential(known, os.fsdecode(file.read_bytes()))
 
 
 def _is_spare(git: Git, path: str, incoming: str, seed: Path | None) -> bool:

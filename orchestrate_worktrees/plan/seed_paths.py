@@ -12,7 +12,7 @@ def expand(entry: str, root: Path, ours: list[Path]) -> list[str]:
     path = _relative(entry, root)
     if os.path.lexists(root / path) or not set("*?[").intersection(path):
         _check(path, root)
-        return [path]
+        return [_as_on_disk(path, root)]
     try:
         found = sorted(root.glob(path))
     except (ValueError, OSError) as error:
@@ -27,7 +27,18 @@ def expand(entry: str, root: Path, ours: list[Path]) -> list[str]:
         raise UsageError(f'the seed "{entry}" matches nothing', f"globs are relative to {root}")
     for match in matches:
         _check(match, root)
-    return matches
+    return [_as_on_disk(match, root) for match in matches]
+
+
+def _as_on_disk(path: str, root: Path) -> str:
+    """On a disk that ignores case, readme.md finds README.md, but git would not take them for one file."""
+    found = root
+    for name in path.split("/"):
+        if name != name.swapcase() and os.path.lexists(found / name.swapcase()):
+            names = os.listdir(found)
+            name = name if name in names else next((each for each in names if each.lower() == name.lower()), name)
+        found /= name
+    return str(found.relative_to(root))
 
 
 def _relative(entry: str, root: Path) -> str:

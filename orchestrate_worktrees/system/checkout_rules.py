@@ -42,7 +42,11 @@ class Rules(NamedTuple):
     @property
     def may_write_objects(self) -> bool:
         """Whether writing the files runs a program that might."""
-        return self._hooks_into_writing or self._sets(_FILTER_BESIDES_LFS)
+        return self._hooks_into_writing or self.has_own_filters
+
+    @property
+    def has_own_filters(self) -> bool:
+        return self._sets(_FILTER_BESIDES_LFS)
 
     @property
     def digest(self) -> str:

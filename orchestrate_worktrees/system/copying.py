@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrate_worktrees.core.paths import parents
@@ -16,6 +17,11 @@ _CP = [["/bin/cp", "-Rpc"], ["/bin/cp", "-Rp"]] if sys.platform == "darwin" else
 
 def is_vacant(path: Path) -> bool:
     return not os.path.lexists(path)
+
+
+def has_room(root: Path, path: str) -> bool:
+    """Whether a new file could be written at `path`, with no file or link in the place of a folder above it."""
+    return is_vacant(root / path) and all(is_vacant(root / each) or is_folder(root / each) for each in parents(path))
 
 
 def is_folder(path: str | Path) -> bool:
@@ -41,6 +47,16 @@ def copy_into_existing(source_root: Path, target_root: Path, path: str) -> None:
         if not code:
             return
     raise OrchestrateError(f"could not copy {source}: {error}")
+
+
+def link_into(source_root: Path, target_root: Path, path: str) -> None:
+    """Give a file a second name under the other root, so that removing the first moves it. Across volumes, copy it."""
+    target = unlinked_path(target_root, path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not (source_root / path).is_symlink():
+        with suppress(OSError):
+            return os.link(source_root / path, target)
+    return copy_into_existing(source_root, target_root, path)
 
 
 def make_room(root: Path, path: str) -> Path:

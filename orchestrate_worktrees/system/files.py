@@ -11,16 +11,19 @@ from pathlib import Path
 
 AnyPath = str | Path
 
+PRIVATE = 0o600
+
 # Reading it means setting it, so that is done once, before we start any thread.
 UMASK = os.umask(0o077)
 os.umask(UMASK)
 
 
-def write(path: AnyPath, text: str) -> None:
+def write(path: AnyPath, text: str, mode: int = 0o666) -> None:
     """Replace a file at once, so that a reader sees the old text or the new."""
     draft = f"{path}.{os.getpid()}-{get_ident()}.tmp"
     try:
-        with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
+        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.write(text)
         os.replace(draft, path)
     finally:

@@ -12,6 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import programs
 
+ABSENT, SUBMODULE = "000000", "160000"  # modes of a tree's entries
+
 _QUIET = ("-c", "core.fsmonitor=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 _PATIENT = ("-c", "reftable.lockTimeout=10000")  # reftable has one lock for all refs, and our threads queue for it
 _BOOKKEEPING = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.hooksPath=/dev/null")
@@ -132,6 +134,9 @@ class Git:
         lines = self("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
         return dict(line.split(" ") for line in lines if line)
 
+    def is_bare(self) -> bool:
+        return self("rev-parse", "--is-bare-repository") == "true"
+
     def status(self, *options: str) -> list[Edit]:
         entries = self.entries("status", "--porcelain", "-z", "--no-renames", *options)
         return [Edit(entry[:2], entry[3:]) for entry in entries]
@@ -140,10 +145,32 @@ class Git:
         return older == newer or self.answer("merge-base", "--is-ancestor", older, newer) is not None
 
     def changes(self, old: str, new: str) -> list[Change]:
-        return [] if old == new else raw_changes(self.entries("diff-tree", "-r", "-z", "--no-renames", old, new))
+        return [] if old == new else _raw_changes(self.entries("diff-tree", "-r", "-z", "--no-renames", old, new))
+
+    def changes_in(self, commits: Iterable[str]) -> list[Change]:
+        """What these commits change, against each of their parents."""
+        how = ("--stdin", "-r", "-m", "-z", "--root", "--no-renames", "--no-commit-id")
+        return _raw_changes(self.entries("diff-tree", *how, stdin="".join(f"{commit}\n" for commit in commits)))
 
     def changed_paths(self, old: str, new: str) -> list[str]:
         return [change.path for change in self.changes(old, new)]
+
+    def files(self, tree: str) -> dict[str, str]:
+        """Each path in a tree, with its "<mode> <object id>"."""
+        rows = self.entries("ls-tree", "-r", "-z", "--full-tree", tree)
+        return {path: f"{entry[:6]} {entry.rpartition(' ')[2]}" for entry, path in (row.split("\t", 1) for row in rows)}
+
+    def content(self, path: str, entry: str) -> str:
+        """What a checkout would write at `path` for this "<mode> <object id>"; if a filter fails, what is stored."""
+        mode, blob = entry.split()
+        if mode in (ABSENT, SUBMODULE):
+            return ""
+        code, text, _ = self.attempt("cat-file", "--filters", f"--path={path}", blob)
+        return self.attempt("cat-file", "blob", blob)[1] if code else text
+
+    def store(self, path: str, content: str) -> str:
+        """Return the object id that `git add` would give this content at `path`."""
+        return self("-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
 
     def tree_with(self, tree: str, entries: Mapping[str, str]) -> str:
         """Return `tree` with these paths set to "<mode> <object id>"; mode 0 removes a path."""
@@ -174,7 +201,12 @@ class Git:
         return Merge(tree, paths or (["(a renamed folder)"] if code else []), stages)
 
 
-def raw_changes(fields: list[str]) -> list[Change]:
+def git_in(git_folder: Path) -> Git:
+    """A git that needs no checkout."""
+    return Git(git_folder, {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(git_folder)})
+
+
+def _raw_changes(fields: list[str]) -> list[Change]:
     changes = []
     for summary, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, kind = summary.lstrip("\n:").split(" ")

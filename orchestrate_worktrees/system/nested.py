@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, worktrees
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.git import Git, git_in
 from orchestrate_worktrees.system.repository import Repository
 from orchestrate_worktrees.system.sharing import walking
 
@@ -36,14 +36,18 @@ def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterat
 def unsaved_modules(repository: Repository, worktree: Path) -> Iterator[str]:
     """A worktree's submodules keep their commits in its git folder, even after their files have gone."""
     for record in worktrees.records_of(repository, worktree):
-        for module in (head.parent for head in record.glob("modules/**/HEAD") if (head.parent / "objects").is_dir()):
-            original = repository.common / module.relative_to(record)
-            if _has_own_commits(_bare(module), _bare(original) if original.is_dir() else None):
-                yield f"the submodule {module.relative_to(record / 'modules')} ({module}) holds {_ONLY_COMMITS}"
+        for module in modules_with_own_commits(repository, record):
+            yield f"the submodule {module.relative_to(record / 'modules')} ({module}) holds {_ONLY_COMMITS}"
 
 
-def _bare(folder: Path) -> Git:
-    return Git(folder, {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(folder)})
+def modules_with_own_commits(repository: Repository, record: Path, past_too: bool = False) -> Iterator[Path]:
+    """`record` is a worktree's git folder. `past_too` also counts what only a reflog, a tag or the index holds."""
+    for module in (head.parent for head in record.glob("modules/**/HEAD") if (head.parent / "objects").is_dir()):
+        git, original = git_in(module), repository.common / module.relative_to(record)
+        if _has_own_commits(git, git_in(original) if original.is_dir() else None, past_too) or (
+            past_too and git.attempt("diff", "--cached", "--quiet")[0]
+        ):
+            yield module
 
 
 def _walk(root: Path, path: str) -> Iterator[tuple[str, bool]]:
@@ -72,7 +76,8 @@ def _unsaved_in(git: Git, original: Path) -> str | None:
     return _ONLY_COMMITS if _has_own_commits(git, Git(original) if (original / ".git").exists() else None) else None
 
 
-def _has_own_commits(git: Git, original: Git | None) -> bool:
-    tips = git("rev-list", "--ignore-missing", "--no-walk", "--branches", "HEAD", "refs/stash").split()
+def _has_own_commits(git: Git, original: Git | None, past_too: bool = False) -> bool:
+    past = ("--reflog", "--tags") if past_too else ()
+    tips = git("rev-list", "--ignore-missing", "--no-walk", "--branches", *past, "HEAD", "refs/stash").split()
     unpushed = (tip for tip in tips if git("rev-list", "--max-count=1", tip, "--not", "--remotes"))
     return any(original is None or not original.commit_of(tip) for tip in unpushed)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
-from orchestrate_worktrees.system import worktrees
+from orchestrate_worktrees.system import spelling, worktrees
 from orchestrate_worktrees.system.copying import is_folder
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.seeds import pathspec
@@ -30,41 +30,47 @@ class Scan:
     ignored: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)  # untracked folders with a .git of their own
 
+    @property
+    def untracked(self) -> list[str]:
+        """The files and folders that are there, and not in `tree`."""
+        return self.ignored + self.withheld + self.repositories
 
-def scan(git: Git, private: Collection[str] = (), only: Collection[str] | None = None) -> Scan:
-    """`git` should have an object folder of its own. `only` names the paths that can differ from HEAD."""
-    head, tree = git("rev-parse", "HEAD", "HEAD^{tree}").split()
-    found = Scan(head, tree, tree)
-    narrowed = pathspec(only) if only else []
+
+def scan(git: Git, start: str, private: Collection[str] = (), only: Collection[str] | None = None) -> Scan:
+    """`git` should have an object folder of its own. `only` names the paths that can differ from HEAD.
+
+    `start` stands in for HEAD on a branch that has no commit yet.
+    """
+    code, resolved, _ = git.attempt("rev-parse", "HEAD", "HEAD^{tree}")
+    head, tree = (git("rev-parse", start, f"{start}^{{tree}}") if code else resolved).split()
+    found = Scan(head, tree, tree, edited=list(git.files(head)) if code else [])
+    ignores_case = spelling.ignores_case(git.folder)
+    narrowed = pathspec(only) if only and not ignores_case else []
     tracked = git.entries("ls-files", "-z", "-v", *narrowed)
     with _without_rehashing(git, tracked) as (quick, doubtful):
         entries = quick.status("-uall", "--ignored=matching", "--ignore-submodules=dirty", *narrowed)
-    staged = [path for code, path in entries if code in _ADDED]
-    forced = _ignored_among(git, staged)
-    for code, path in entries:
-        if code == "!!" or path in forced:
+    for state, path in entries:
+        if state == "!!":
             found.ignored.append(path.rstrip("/"))
         elif path.endswith("/"):
             found.repositories.append(path.rstrip("/"))
-        elif code in ("??", *_ADDED) and (is_env_file(path) or is_under(path, private)):
+        elif state in ("??", *_ADDED) and (is_env_file(path) or is_under(path, private)):
             found.withheld.append(path)
         else:
             found.edited.append(path)
-        if "U" in code or code in ("AA", "DD"):
+        if "U" in state or state in ("AA", "DD"):
             found.unmerged.append(path)
-        elif code[0] in "AMT" and code[1] != " ":
+        elif state[0] in "AMT" and state[1] != " ":
             found.superseded.append(path)
     found.edited += doubtful + _unwatched(git, tracked)
+    renamed = {}
+    if ignores_case:
+        paths = [entry[2:] for entry in tracked]
+        renamed = spelling.respelled(git.folder, {*paths, *found.edited}, paths)
+        found.edited += [*renamed, *renamed.values()]
     if found.edited:
-        found.tree = _tree_with_edits(git, found)
+        found.tree = _tree_with_edits(git, found, renamed)
     return found
-
-
-def _ignored_among(git: Git, paths: list[str]) -> set[str]:
-    """Of the newly staged paths, those that were added by force."""
-    if not paths:
-        return set()
-    return set(paths).intersection(git.entries("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"))
 
 
 @contextmanager
@@ -94,9 +100,9 @@ def _unwatched(git: Git, tracked: list[str]) -> list[str]:
     return [path for path in flagged if os.path.lexists(git.folder / path)]
 
 
-def _tree_with_edits(git: Git, found: Scan) -> str:
+def _tree_with_edits(git: Git, found: Scan, renamed: Collection[str]) -> str:
     # A path that `git rm --cached` handed over to the ignore rules is deleted, though its file is there.
-    dropped = {*found.ignored, *found.withheld}
+    dropped = {*found.ignored, *found.withheld, *renamed}
     now_links = {folder for folder in folders_of(found.edited) if os.path.islink(f"{git.folder}/{folder}")}
     gone = [
         path
@@ -120,7 +126,7 @@ def _is_storable(path: str) -> bool:
 
 def uncommitted(git: Git) -> list[str]:
     """Each path that is changed, new or deleted, and not ignored. Other checkouts inside this one are left out."""
-    edits = git.status("-uall", "--ignore-submodules=all")
+    edits = [] if git.is_bare() else git.status("-uall", "--ignore-submodules=all")
     return list(dict.fromkeys(path for _, path in edits if not path.endswith("/")))
 
 

@@ -1,16 +1,19 @@
 """Capture seeds once, and copy them into worktrees."""
 
 import os
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
+from orchestrate_worktrees.core import credentials, lines
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system import copying, own_python
+from orchestrate_worktrees.system.git import Change, Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
 MAX_PATHSPECS = 200
@@ -40,7 +43,7 @@ def capture(store: Store, run: Run) -> None:
     if not paths:
         return
     root, found = Path(run.repo_root), _survey(run, paths)
-    store.seeds.mkdir(parents=True, exist_ok=True)
+    store.repository.make_folder(store.seeds)
     folder = Path(mkdtemp(dir=store.seeds))
     earlier = {path: place for place, captured in _captures(store) for path in captured.files}
     for path in found.files:
@@ -108,14 +111,50 @@ def original(store: Store, seed_paths: Collection[str]) -> dict[str, Path]:
     return {path: folder / path for folder, part in _selected(store, seed_paths) for path in part.files}
 
 
-def plant(store: Store, run: Run, seed_paths: Collection[str], worktree: Path, newer: Collection[str]) -> None:
-    """Copy seeds into a worktree, except over the `newer` paths, which commits since the base have changed."""
-    newer = set(newer)
-    above_newer = folders_of(newer)
+def _detach_environment(checkout: Path, worktree: Path, path: str) -> None:
+    """A seeded Python environment must lead neither to the original nor to the checkout's code."""
+    original, copy = checkout / path, worktree / path
+    if (original / "pyvenv.cfg").exists() and (original / "bin").is_dir():
+        if copy.is_symlink():
+            copy.unlink()
+            shutil.copytree(original, copy, symlinks=True)
+        own_python.relocate(copy, original, str(checkout), str(worktree))
+
+
+def carried_over(git: Git, change: Change, edited: Path) -> str | None:
+    """Return the file's new version with the uncommitted edits that `edited` makes to its old one, if they fit."""
+    if change.kind != "M" or not change.new.startswith("100") or edited.is_symlink() or not edited.is_file():
+        return None
+    old, new = git.content(change.path, change.old), git.content(change.path, change.new)
+    text = os.fsdecode(edited.read_bytes())
+    return None if "\0" in old + new + text else lines.replay(old, text, new, beside=adds_credential(old, text))
+
+
+def adds_credential(old: str, new: str) -> bool:
+    """Such lines never become a worker's, not even when it edits their neighbours."""
+    return bool(credentials.evident(lines.added(old, new)))
+
+
+def plant(
+    store: Store,
+    run: Run,
+    seed_paths: Collection[str],
+    worktree: Path,
+    newer: Sequence[Change],
+    unwanted: Collection[str] = (),
+) -> None:
+    """Copy seeds into a worktree. The `newer` changes, made since the base, win where a seed's lines meet them."""
+    skipped = {*unwanted, *(change.path for change in newer)}
+    above_skipped = folders_of(skipped)
 
     def wanted(paths: list[str]) -> list[str]:
-        return [path for path in paths if not is_under(path, newer) and path not in above_newer]
+        return [path for path in paths if not is_under(path, skipped) and path not in above_skipped]
 
+    captured = original(store, seed_paths) if newer else {}
+    for change in (change for change in newer if change.path in captured and change.path not in unwanted):
+        if (merged := carried_over(Git(worktree), change, captured[change.path])) is not None:
+            (worktree / change.path).write_bytes(os.fsencode(merged))
+            shutil.copymode(captured[change.path], worktree / change.path)
     for folder, part in _selected(store, seed_paths):
         for path in wanted(part.deleted):
             copying.remove(copying.unlinked_path(worktree, path))
@@ -129,3 +168,8 @@ def plant(store: Store, run: Run, seed_paths: Collection[str], worktree: Path, n
             if not os.path.lexists(Path(run.repo_root, path)):
                 raise OrchestrateError(f'the ignored seed "{path}" is gone from {run.repo_root}')
             copying.copy_into_existing(Path(run.repo_root), worktree, path)
+            _detach_environment(Path(run.repo_root), worktree, path)
+        for path in folders_of(wanted(part.files + part.live)):
+            with suppress(FileNotFoundError):  # a seed is no more readable here than in the checkout
+                guard = os.stat(f"{run.repo_root}/{path}").st_mode | ~0o077
+                (worktree / path).chmod((worktree / path).stat().st_mode & guard)

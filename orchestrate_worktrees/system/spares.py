@@ -13,6 +13,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.system import copying, files, worktrees
 from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.repository import Repository
 from orchestrate_worktrees.system.sharing import walking
 
 _INDEX = "orchestrate.index"  # the index as the checkout left it; its change time is when that ended
@@ -27,11 +28,11 @@ def remember(worktree: Path, commit: str, digest: str) -> None:
         files.write(folder / _SETTINGS, f"{commit} {digest}")
 
 
-def set_aside(worktree: Path, spare: Path) -> None:
+def set_aside(repository: Repository, worktree: Path, spare: Path) -> None:
     """Move a worktree's files to `spare`, if they may be of use. All its work has been saved."""
     folder = worktrees.git_folder(worktree)
     if folder and (folder / _SETTINGS).exists():
-        spare.mkdir(parents=True)
+        repository.make_folder(spare)
         with suppress(OSError):  # on another filesystem
             worktree.rename(spare / "files")
             files.write(spare / "written", str((folder / _INDEX).stat().st_ctime_ns))
@@ -49,7 +50,7 @@ def adopt(spare: Path, git: Git, commit: str, digest: str) -> None:
     (spare / _SETTINGS).unlink()  # it is used once, even if we die here
     tracked = set(git.with_env(GIT_INDEX_FILE=str(spare / _INDEX)).entries("ls-files", "-z"))
     written = files.read_number(spare / "written") or 0
-    for path in _touched(spare / "files", tracked, written, git.folder.stat().st_mode):
+    for path in _touched(spare / "files", tracked, written, git.folder.stat().st_mode | 0o777 & ~files.UMASK):
         copying.remove(spare / "files" / path)
     for name in os.listdir(spare / "files"):
         (spare / "files" / name).rename(git.folder / name)

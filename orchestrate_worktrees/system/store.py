@@ -110,13 +110,16 @@ class Store:
         raise OrchestrateError(f'the session "{self.name}" is not there', "see `orchestrate list`")
 
     def save_run(self, run: Run) -> None:
-        self.objects.mkdir(parents=True, exist_ok=True)
+        self.repository.make_folder(self.objects)
         for worker in run.workers:
-            self.worker_folder(worker.slug).mkdir(parents=True, exist_ok=True)
+            self.repository.make_folder(self.worker_folder(worker.slug))
         save_json(self.folder / "run.json", run)
 
     def worker_folder(self, slug: str) -> Path:
         return Path(f"{self.folder}/workers/{slug}")
+
+    def python_folder(self, slug: str) -> Path:
+        return self.worker_folder(slug) / "python"
 
     def launch_folder(self, slug: str, launch: int) -> str:
         return f"{self.folder}/workers/{slug}/{launch}"
@@ -145,6 +148,13 @@ class Store:
     def save_record(self, slug: str, record: Record) -> Record:
         save_json(self.worker_folder(slug) / "record.json", record)
         return record
+
+    def handoff(self, worker: Worker) -> str:
+        """Its text; if its folder has been deleted, as it was when the worker last ended."""
+        text = files.read(worker.handoff_file)
+        return (
+            text if text or os.path.isdir(worker.folder) else files.read(self.worker_folder(worker.slug) / "handoff.md")
+        )
 
     def report(self, slug: str) -> Report:
         return self._load(f"{self.folder}/workers/{slug}/report.json", _report) or Report()

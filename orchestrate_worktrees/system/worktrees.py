@@ -4,15 +4,13 @@ import os
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying, files, submodules
+from orchestrate_worktrees.system import copying, excludes, files, submodules
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 
 _MARK = "orchestrate"
-_EXCLUDE_NOTE = "# A worktree of orchestrate-worktrees:\n"
 
 
 def git_folder(worktree: Path) -> Path | None:
@@ -45,6 +43,10 @@ def has_young_index(folder: Path) -> bool:
     """Whether the index in this git folder was last written in the second in which its checkout ended."""
     ended, written = files.modified_at(folder / _MARK), files.modified_at(folder / "index")
     return ended is not None and written is not None and int(written) <= int(ended)
+
+
+def checked_out_at(worktree: Path) -> float:
+    return files.modified_at(own_git_folder(worktree) / _MARK) or 0
 
 
 def is_remnant(path: Path) -> bool:
@@ -91,10 +93,14 @@ def add(repository: Repository, git: Git, path: Path, commit: str, *options: str
 def register(repository: Repository, git: Git, rules: Rules, path: Path, *how: str) -> None:
     """Add a worktree without its files. `how` is the rest of the `git worktree add` command."""
     with _registering(repository):
-        if path.is_relative_to(repository.root):
-            _set_excluded(repository, path, True)
+        excludes.update(repository, "worktree", [path], True)
         rules.now_in(git).checking_out(git)("worktree", "add", "--quiet", "--no-checkout", str(path), *how)
     (own_git_folder(path) / _MARK).touch()
+    path.chmod(path.stat().st_mode & (repository.root.stat().st_mode | ~0o077))  # no more readable than the checkout
+    # git-crypt looks for its keys in each worktree's own git folder.
+    unlocked = (folder for folder in (git_folder(repository.root), repository.common) if folder)
+    if source := next((folder for folder in unlocked if (folder / "git-crypt").is_dir()), None):
+        copying.copy_into_existing(source, own_git_folder(path), "git-crypt")
 
 
 def write_files(git: Git, rules: Rules, cores: int = 1) -> None:
@@ -123,11 +129,6 @@ def records_of(repository: Repository, path: Path) -> list[Path]:
     return [pointer.parent for pointer in pointers if _pointed_at(pointer) == (path / ".git").resolve()]
 
 
-def detached_head(repository: Repository, path: Path) -> str | None:
-    heads = (files.read(record / "HEAD").strip() for record in records_of(repository, path))
-    return next((head for head in heads if head.isalnum() and head.strip("0")), None)
-
-
 def _pointed_at(pointer: Path) -> Path | None:
     with suppress(FileNotFoundError):
         return (pointer.parent / os.fsdecode(pointer.read_bytes()).removesuffix("\n")).resolve()
@@ -147,8 +148,7 @@ def remove(repository: Repository, path: Path) -> None:
         # Not `git worktree prune`, which would also forget the user's own absent worktrees.
         for record in records:
             copying.remove(record)
-        if path.is_relative_to(repository.root):
-            _set_excluded(repository, path, False)
+        excludes.update(repository, "worktree", [path], False)
 
 
 def remove_stale_locks(
@@ -175,12 +175,3 @@ def delete_branch(repository: Repository, git: Git, branch: str, tip: str) -> No
     """Fails if the branch has moved from `tip`, which is what was saved."""
     with _registering(repository):
         git("update-ref", "-d", f"refs/heads/{branch}", tip)
-
-
-def _set_excluded(repository: Repository, path: Path, excluded: bool) -> None:
-    """Keep a worktree that lies inside the main checkout out of its `git status`."""
-    exclude = repository.common / "info" / "exclude"
-    entry = f"\n{_EXCLUDE_NOTE}/{as_pattern(str(path.relative_to(repository.root)))}/\n"
-    exclude.parent.mkdir(exist_ok=True)
-    text = os.fsdecode(exclude.read_bytes()) if exclude.exists() else ""
-    files.write(exclude.resolve(), text.replace(entry, "") + (entry if excluded else ""))

@@ -50,7 +50,7 @@ def read(store: Store, seen: Observation, subject: Subject) -> Page:
         case "diff":
             return _diff(store, worker)
         case "handoff":
-            text = files.read(worker.handoff_file)
+            text = store.handoff(worker)
             return _document(text, "handoff.md") if text.strip() else remark("It has not written a handoff.")
         case "task":
             return _task(worker)
@@ -88,12 +88,14 @@ def _document(text: str, caption: str) -> Page:
 
 def _diff(store: Store, worker: Worker) -> Page:
     with looking_git(store) as git:
-        [work] = changes.survey(store, [worker], git)
+        [work] = changes.survey(store, [worker], git, with_left_out=True)
         if work.error or not work.files:
-            return remark(f"It could not be read: {work.error}" if work.error else "It has changed nothing.")
+            nothing = "\n\n".join(["It has changed nothing.", *work.left_out])
+            return remark(f"It could not be read: {work.error}" if work.error else nothing)
         patch = work.patch(git)
     listing = "\n".join(wording.file_size(file) for file in work.files[:_MAX_FILES])
     lines = [Line(line, "dim") for line in _lines(listing)] if len(work.files) > 1 else []
+    lines += [Line(line, "yellow") for note in work.left_out for line in _lines(note)]
     lines += _patch(_lines(patch.rstrip("\n")))
     return Page(lines if lines[0].text else lines[1:], wording.diff_size(work.summary))
 

@@ -250,8 +250,9 @@ class Tools:
             return _capped(files.read(result.handoff_file))
         if waiting := self._unstarted(session):
             return waiting
-        chosen = sessions.choose(self._store(session).run(), [worker] if worker else [])
-        return _capped("\n\n".join(f"# {each.slug}\n\n{files.read(each.handoff_file)}" for each in chosen))
+        store = self._store(session)
+        chosen = sessions.choose(store.run(), [worker] if worker else [])
+        return _capped("\n\n".join(f"# {each.slug}\n\n{store.handoff(each)}" for each in chosen))
 
     @_explained
     async def diff(self, session: Session, worker: OneWorker = None, stat: bool = False) -> str:
@@ -311,7 +312,10 @@ def _describe(store: Store) -> str:
 def _diff(store: Store, worker: str | None, stat: bool) -> str:
     parts = []
     with looking_git(store) as git:
-        for work in changes.survey(store, sessions.choose(store.run(), [worker] if worker else []), git):
+        for work in changes.survey(
+            store, sessions.choose(store.run(), [worker] if worker else []), git, with_left_out=True
+        ):
             parts.append(f"# {work.worker.slug}: {work.error or wording.diff_size(work.summary)}")
+            parts += [f"# {note}" for note in work.left_out]
             parts += map(wording.file_size, work.files) if stat else [work.patch(git)]
     return "\n".join(parts)

@@ -9,7 +9,7 @@ import click
 
 from orchestrate_worktrees.cli import console, options
 from orchestrate_worktrees.core import wording
-from orchestrate_worktrees.core.text import printable
+from orchestrate_worktrees.core.text import one_line, printable
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import changes, sessions
 from orchestrate_worktrees.operations.changes import Work
@@ -37,11 +37,16 @@ def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool)
     """
     store = sessions.launched(session)
     with looking_git(store) as git:
-        works = changes.survey(store, sessions.choose(store.run(), names), git)
+        works = changes.survey(store, sessions.choose(store.run(), names), git, with_left_out=True)
         if as_json:
             console.show_json(
                 [
-                    {"worker": w.worker.slug, **w.summary, "patch": None if stat else w.patch(git)}
+                    {
+                        "worker": w.worker.slug,
+                        **w.summary,
+                        "leftOut": w.left_out,
+                        "patch": None if stat else w.patch(git),
+                    }
                     for w in works
                     if not w.error
                 ]
@@ -49,6 +54,8 @@ def diff(names: tuple[str, ...], stat: bool, session: str | None, as_json: bool)
         for work in () if as_json else works:
             if not work.error:
                 console.show(f"# {work.worker.slug}: {wording.diff_size(work.summary)}")
+                for note in work.left_out:
+                    console.show(f"# {one_line(note)}")
                 for file in work.files if stat else ():
                     console.show(f"  {wording.file_size(file)}")
                 if not stat:

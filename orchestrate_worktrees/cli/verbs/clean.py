@@ -62,6 +62,9 @@ def restore(name: str | None, stamp: str | None, session: str | None, as_json: b
     else:
         console.say(f"Restored {restored.saved.worker} on the branch {restored.branch}, in:")
         console.show(str(restored.worktree))
+    for ref in restored.saved.other_refs:
+        how = "git stash apply" if ref.endswith(".autostash") else "git log -p"
+        console.say(f"Also saved: {how} {ref}")
     return console.say(f"Its handoff and log are in {restored.saved.folder}")
 
 
@@ -78,7 +81,7 @@ def _list(saved: list[Saved], as_json: bool) -> None:
 
 
 def _holds(saved: Saved) -> str:
-    parts = [saved.ref, counted(len(saved.kept), "kept file") if saved.kept else None]
+    parts = [saved.ref, *saved.other_refs, counted(len(saved.kept), "kept file") if saved.kept else None]
     return ", ".join(filter(None, parts)) or "handoff and log only"
 
 
@@ -89,6 +92,7 @@ def _as_json(saved: Saved) -> dict[str, Any]:
         "savedAt": iso_time(saved.saved_at),
         "stamp": Path(saved.folder).parent.name,
         "ref": saved.ref,
+        "otherRefs": saved.other_refs,
         "folder": saved.folder,
         "keptFiles": saved.kept,
         "removedIgnoredPaths": saved.dropped,
