@@ -14,6 +14,7 @@ import click
 from . import disk
 from .faults import KINDS
 from .scenario import play
+from .untidy import runner
 
 PHASES = ("launch", "running", "merge", "clean")
 
@@ -28,15 +29,21 @@ def table(hits):
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.option("--faults", default=500, type=click.IntRange(min=1), help="Start no session once this many have hit.")
+@click.option("--histories", type=click.IntRange(min=1), help="Instead of faults, play this many untidy histories.")
 @click.option("--seed", default=1, help="The first session's seed. Each further session takes the next.")
 @click.option("--jobs", default=(os.cpu_count() or 1) + 1, type=click.IntRange(min=1), help="Sessions at once.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Copy each violation's files here.")
 @click.option("--private-mounts", is_flag=True, hidden=True)
-def main(faults, seed, jobs, keep, private_mounts):
+def main(faults, histories, seed, jobs, keep, private_mounts):
     """Break random sessions at random moments, resume them, and check every promise. Exits with 1 on a violation.
 
     A seed fixes the plans, the faults and their moments. It cannot fix a race, so a replay may take a few tries.
+
+    With --histories nothing is broken. Workers and their user do untidy things in a random repository, and no work
+    may be lost and no secret committed. A seed fixes all of a history, given the same git and the same tools.
     """
+    if histories:
+        sys.exit(1 if runner.run(range(seed, seed + histories), jobs, keep) else 0)
     if not private_mounts and disk.can_mount():
         os.execvp(disk.UNSHARE[0], [*disk.UNSHARE, *sys.orig_argv, "--private-mounts"])
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the commands would ignore it
