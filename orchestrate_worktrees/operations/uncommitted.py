@@ -27,7 +27,7 @@ def files_to_keep(store: Store, run: Run, record: Record, space: Workspace, comm
         everything = [path for name in os.listdir(root) if name != ".git" for path in ignored.files_under(root, name)]
     # A tracked file or a seed may lie in a cache.
     everything += [path for path in differing if os.path.lexists(root / path) and not copying.is_folder(root / path)]
-    everything += _files_of_seeds(space)
+    everything += _changed_seeds(space, record.seeded_at or 0)
     return sorted(_irreplaceable(store, run, record, space, set(everything) - safe))
 
 
@@ -75,11 +75,11 @@ def _irreplaceable(store: Store, run: Run, record: Record, space: Workspace, pat
             yield path
 
 
-def _files_of_seeds(space: Workspace) -> Iterator[str]:
+def _changed_seeds(space: Workspace, since: float) -> Iterator[str]:
     """A change to a seed is kept even if that is a cache, such as a patch to a seeded node_modules."""
     for seed in space.private_seeds:
         for path, is_folder in copying.walk(space.path, seed, lambda folder: not folder.endswith("/__pycache__")):
-            if not is_folder:
+            if not is_folder and os.lstat(f"{space.path}/{path}").st_ctime >= since:
                 yield path
 
 

@@ -1,7 +1,7 @@
 """Run a worktree's commands in its own Python environment, which `own_python` makes."""
 
-import shlex
 import os
+import shlex
 from pathlib import Path
 
 from orchestrate_worktrees.system import own_python

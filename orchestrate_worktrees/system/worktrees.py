@@ -115,7 +115,7 @@ def write_files(git: Git, rules: Rules, cores: int = 1) -> None:
 
 
 def finish_checkout(repository: Repository, git: Git, rules: Rules, commit: str) -> None:
-    submodules.check_out(repository.root, git)
+    submodules.check_out(repository, repository.root, git)
     if rules.now_in(git).may_have_hook("post-checkout"):
         git.with_hooks()("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
 
