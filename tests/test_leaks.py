@@ -136,6 +136,14 @@ def test_the_users_own_lines_stay_uncommitted_through_a_merge_and_its_undo(app, 
     assert (own.read_text(), app.git("show", "main:config/app.ini") + "\n") == (SETTINGS.replace(*mine), SETTINGS)
 
 
+def test_two_workers_land_in_turn_under_the_users_own_line(app):
+    own = write(app.repo / "config/app.ini", mine := SETTINGS.replace("CHANGEME", KEY))
+    app.complete(worker("a", replace("app", "shop")), worker("b", replace("red", "blue")), seedChanges=True)
+    for slug in "ab":
+        land(app, slug)
+    assert own.read_text() == mine.replace("app", "shop").replace("red", "blue")
+
+
 def test_a_local_password_is_not_replaced_by_the_workers_line(app):
     own = write(app.repo / "config/app.ini", SETTINGS.replace("CHANGEME", KEY))
     app.complete(worker("a", "grep -v token config/app.ini > rest; mv rest config/app.ini"), seedChanges=True)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support import contents, worker
+from support import contents, worker, write
 
 # A build back end that needs no download. Like the real ones, it installs a .pth file and a script.
 BACKEND = """
@@ -48,13 +48,16 @@ def state(venv):
     return {path: content for path, content in contents(venv).items() if "__pycache__" not in path}
 
 
-@pytest.mark.parametrize("how", ["active", "on the path", "seeded", "seeded as a link"])
+@pytest.mark.parametrize("how", ["active", "on the path", "seeded", "seeded as a link", "seeded, ignoring itself"])
 def test_installing_in_a_worktree_leaves_the_users_environment_alone(box, venv, how):
     if how == "seeded as a link":
         elsewhere = box.root / "environment"
         subprocess.run([sys.executable, "-m", "venv", elsewhere], check=True, env=box.env)
         venv.rename(box.root / "unused")
         venv.symlink_to(elsewhere)
+    if "ignoring" in how:
+        box.commit({".gitignore": "__pycache__\n"})
+        write(venv / ".gitignore", "*\n")
     before = state(venv)
     env = {"active": activated(box, venv), "on the path": activated(box, venv) | {"VIRTUAL_ENV": None}}.get(how)
     enter = "" if env else ". .venv/bin/activate && "

@@ -81,7 +81,8 @@ def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
 def _passes(store: Store, run: Run, check: Worker, command: str, port: int) -> bool:
     values = placeholders.values_for(run, check, port)
     script = store.folder / "check.sh"
-    files.write(script, in_worktree(store, run, run.defaults, placeholders.render(command, values)) + "\n")
+    checker = replace(check, slug=run.defaults.slug)  # it must not get the Python environment of a worker's
+    files.write(script, in_worktree(store, run, checker, placeholders.render(command, values)) + "\n")
     env = environment.of_caller() | variables(run, check, values)
     env |= {environment.LAUNCH_MARK: run.defaults.trace_id, "PWD": check.worktree}
     with open(run.defaults.log_file, "ab", buffering=0) as log:

@@ -103,7 +103,7 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
 
         def plan_move(built: Stack) -> Move:
             seeded = {path for worker in built.landed for path in store.record(worker.slug).seeded}
-            return target.plan_move(git, merged.branch, old, built.head, seeds.original(store, seeded))
+            return target.plan_move(git, merged.branch, old, built.head, seeds.original(store, seeded), run.base)
 
         def check(landing: Sequence[Worker], commit: str) -> str | None:
             if checks := checking.checks_for(run, landing, options.verify):

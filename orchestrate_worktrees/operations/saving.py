@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, suffixes
-from orchestrate_worktrees.core.paths import folders_of
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import coordination, earlier_commits, uncommitted
@@ -99,8 +98,7 @@ def draft(store: Store, run: Run, worker: Worker, record: Record, space: Workspa
             commits[""] = work
         elif earlier_commits.has_more_than_landed(store, record, space, work):
             commits[".unsquashed"] = work
-    reached = {*kept, *folders_of(kept)}
-    dropped = [path for path in space.scan.ignored if path not in reached] if space.exists else []
+    dropped = uncommitted.going(space, kept) if space.exists else []
     return _draft(store, worker, record, space, folder, commits, kept, dropped)
 
 

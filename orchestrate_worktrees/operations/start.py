@@ -105,7 +105,7 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
 
 def in_worktree(store: Store, run: Run, worker: Worker, command: str) -> str:
     """The shell script for any command that runs in a worktree of ours."""
-    return python_stage.wrap(command, store.python_folder(worker.slug), run.repo_root, worker.worktree)
+    return python_stage.wrap(command, worker, store.python_folder(worker.slug), run.repo_root)
 
 
 def variables(run: Run, worker: Worker, values: dict[str, str]) -> dict[str, str]:

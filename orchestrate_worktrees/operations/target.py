@@ -45,8 +45,8 @@ def carried_folder(backup: Path) -> Path:
     return backup.with_name("after-merge.d")
 
 
-def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path]) -> Move:
-    """Refuse unless the move is safe. `seeds` has the captured copy of each file that the work was seeded with."""
+def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path], base: str) -> Move:
+    """Refuse unless the move is safe. `seeds` has the captured copy of each file that was seeded on top of `base`."""
     if git.tip(branch) != old:
         raise OrchestrateError(
             f"{branch} moved while the merge was being checked, so nothing landed", "run merge again"
@@ -60,6 +60,7 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
     local = git.at(checkout)
     changed = {change.path: change for change in git.changes(old, new)}
     above = folders_of(changed)
+    since = {change.path: change for change in git.changes(base, old)} if seeds else {}
     displaced, in_the_way, carried = [], [], dict[str, str]()
     for code, path in local.status("-uall", "--ignored=matching", "--ignore-submodules=all"):
         if path.endswith("/"):
@@ -69,7 +70,7 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
         elif (
             path in changed
             and (" " in code or code == "??")
-            and _is_spare(local, path, changed[path].new, seeds.get(path))
+            and _is_spare(local, path, changed[path].new, seeds.get(path), since.get(path))
         ):
             displaced.append(path)
             if (merged := carried_over(local, changed[path], checkout / path)) is not None:
@@ -104,11 +105,14 @@ def _would_lose_credential(git: Git, change: Change) -> bool:
     return file.is_file() and adds_credential(known, os.fsdecode(file.read_bytes()))
 
 
-def _is_spare(git: Git, path: str, incoming: str, seed: Path | None) -> bool:
+def _is_spare(git: Git, path: str, incoming: str, seed: Path | None, since_seeding: Change | None) -> bool:
     """Whether the file is still what the worker was given, or already what is landing."""
     file = git.folder / path
     if copying.is_vacant(file):
         return incoming.startswith("000000")
     if seed and copying.same_file(file, seed):
         return True
+    # An earlier merge has put other work under the seed's lines.
+    if seed and since_seeding and file.is_file() and (merged := carried_over(git, since_seeding, seed)) is not None:
+        return os.fsencode(merged) == file.read_bytes()
     return file.is_file() and not file.is_symlink() and incoming.endswith(git("hash-object", "--", path))

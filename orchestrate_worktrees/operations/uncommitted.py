@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.names import counted, listed
-from orchestrate_worktrees.core.paths import is_env_file, is_under
+from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, fingerprints, ignored, seeds, worktrees
@@ -16,6 +16,7 @@ from orchestrate_worktrees.system.sharing import walking
 from orchestrate_worktrees.system.store import Store
 
 _NAMED_IN_A_FOLDER = 3
+_OF_TOOLS = ("/__pycache__", "/node_modules/.cache", "/node_modules/.vite", "/node_modules/.vite-temp")
 
 
 def files_to_keep(store: Store, run: Run, record: Record, space: Workspace, commit: str) -> list[str]:
@@ -29,6 +30,13 @@ def files_to_keep(store: Store, run: Run, record: Record, space: Workspace, comm
     everything += [path for path in differing if os.path.lexists(root / path) and not copying.is_folder(root / path)]
     everything += _changed_seeds(space, record.seeded_at or 0)
     return sorted(_irreplaceable(store, run, record, space, set(everything) - safe))
+
+
+def going(space: Workspace, kept: Collection[str]) -> list[str]:
+    """The ignored paths of which nothing is kept."""
+    reached = {*kept, *folders_of(kept)}
+    gone = (ignored.cache_around(space.path, path) or path for path in space.scan.ignored if path not in reached)
+    return list(dict.fromkeys(gone))
 
 
 def outside_git(store: Store, run: Run, record: Record, space: Workspace) -> list[str]:
@@ -78,7 +86,7 @@ def _irreplaceable(store: Store, run: Run, record: Record, space: Workspace, pat
 def _changed_seeds(space: Workspace, since: float) -> Iterator[str]:
     """A change to a seed is kept even if that is a cache, such as a patch to a seeded node_modules."""
     for seed in space.private_seeds:
-        for path, is_folder in copying.walk(space.path, seed, lambda folder: not folder.endswith("/__pycache__")):
+        for path, is_folder in copying.walk(space.path, seed, lambda folder: not f"/{folder}".endswith(_OF_TOOLS)):
             if not is_folder and os.lstat(f"{space.path}/{path}").st_ctime >= since:
                 yield path
 

@@ -122,15 +122,11 @@ class Sieve:
             return lines.take_out(before, after, version) if edit.secret else lines.replay(after, before, version)
 
         # The user may have committed their edit since, and the worker merged that.
-        if change.kind != "A" and change.old != edit.before and not self._is_context(change.path, change.old):
-            committed = self._content(change.path, change.old)
+        if change.old != edit.before and change.path in self._base_files:
+            committed = self._content(change.path, self._base_files[change.path])
             if take_out(committed) not in (None, committed):
                 return text
         return take_out(text)
-
-    def _is_context(self, path: str, entry: str) -> bool:
-        """In a worker's history, one version with context may follow another."""
-        return self._base_files.get(path) != entry
 
     @lazy
     def _base_files(self) -> dict[str, str]:

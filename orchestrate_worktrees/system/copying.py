@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.paths import parents
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import programs
+from orchestrate_worktrees.system import files, programs
 
 # Tried in turn. Where it cannot clone, as across volumes, GNU's cp copies, but Apple's fails.
 _CP = [["/bin/cp", "-Rpc"], ["/bin/cp", "-Rp"]] if sys.platform == "darwin" else [["cp", "-a", "--reflink=auto"]]
@@ -37,6 +37,7 @@ def copy_into(source_root: Path, target_root: Path, path: str) -> None:
 def copy_into_existing(source_root: Path, target_root: Path, path: str) -> None:
     """Fails if `target_root` has gone: a worktree made anew by this would be a folder that is nobody's."""
     source, target = source_root / path, make_room(target_root, path)
+    _guard_folders(source_root, target_root, path)
     if not is_folder(source):
         remove(target)
         shutil.copy2(source, target, follow_symlinks=False)
@@ -53,10 +54,18 @@ def link_into(source_root: Path, target_root: Path, path: str) -> None:
     """Give a file a second name under the other root, so that removing the first moves it. Across volumes, copy it."""
     target = unlinked_path(target_root, path)
     target.parent.mkdir(parents=True, exist_ok=True)
+    _guard_folders(source_root, target_root, path)
     if not (source_root / path).is_symlink():
         with suppress(OSError):
             return os.link(source_root / path, target)
     return copy_into_existing(source_root, target_root, path)
+
+
+def _guard_folders(source_root: Path, target_root: Path, path: str) -> None:
+    """A file may be private only because a folder above it is."""
+    for folder in parents(path):
+        if closed := ~os.stat(f"{source_root}/{folder}").st_mode & ~files.UMASK & 0o055:
+            os.chmod(target := f"{target_root}/{folder}", os.stat(target).st_mode & ~closed)
 
 
 def make_room(root: Path, path: str) -> Path:

@@ -28,25 +28,33 @@ _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _CACHE_FILES = (".pyc", ".tsbuildinfo", ".DS_Store", ".eslintcache")
 
 
-def is_cache(root: Path, folder: str) -> bool:
+def _is_cache(root: Path, folder: str) -> bool:
     name = folder.rpartition("/")[2]
     marked = (os.path.exists(f"{root}/{folder}/{mark}") for mark in _CACHE_MARKS)
     return name in _CACHE_FOLDERS or name.endswith(".egg-info") or any(marked)
 
 
+def cache_around(root: Path, path: str) -> str | None:
+    """The outermost cache folder above `path`. One that holds its own ignore rule is not itself listed by git."""
+    return next((folder for folder in reversed(list(parents(path))) if _is_cache(root, folder)), None)
+
+
 def files_under(root: Path, path: str, caches: list[str] | None = None) -> Iterator[str]:
     """Yield each file and link at or below `path` that is no cache. `caches` gains the folders passed over."""
 
-    def descend(folder: str) -> bool:
-        if (skipped := is_cache(root, folder)) and caches is not None:
-            caches.append(folder)
-        return not skipped
+    passed_over = [] if caches is None else caches
 
-    # A folder such as .pytest_cache holds its own ignore rule, so git lists what is in it.
-    if all(map(descend, parents(path))):
-        for name, is_folder in copying.walk(root, path, descend):
-            if not is_folder and not name.endswith(_CACHE_FILES):
-                yield name
+    def descend(folder: str) -> bool:
+        if is_cache := _is_cache(root, folder):
+            passed_over.append(folder)
+        return not is_cache
+
+    if outer := cache_around(root, path):
+        passed_over.append(outer)
+        return
+    for name, is_folder in copying.walk(root, path, descend):
+        if not is_folder and not name.endswith(_CACHE_FILES):
+            yield name
 
 
 def stamps(root: Path, paths: Iterable[str]) -> dict[str, list[int]]:

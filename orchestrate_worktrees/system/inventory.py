@@ -4,12 +4,11 @@ import os
 import stat
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from orchestrate_worktrees.core import credentials, lines
-from orchestrate_worktrees.core.paths import is_env_file, is_under, parents
+from orchestrate_worktrees.core.paths import is_env_file, is_under
 from orchestrate_worktrees.system import files, fingerprints, ignored
 from orchestrate_worktrees.system.fingerprints import Fingerprint
 from orchestrate_worktrees.system.git import SUBMODULE, Change, Git
@@ -81,7 +80,7 @@ class Inventory:
 
     def note_changes(self, git: Git, changes: Iterable[Change], seeded: Collection[str]) -> None:
         """After seeding or setup: what git sees of them. Only a seed can be a draft."""
-        root, private, is_cache = git.folder, [], cache(partial(ignored.is_cache, git.folder))
+        root, private = git.folder, []
         for path, kind, old, new in changes:
             if kind == "D" or new.startswith(SUBMODULE):
                 continue
@@ -90,7 +89,7 @@ class Inventory:
                 self._note_edit(git, Edit(path, old, new, secret=not is_seed))
             elif is_seed and not _looks_private(root / path):
                 self.edits.append(Edit(path, old, new, secret=False))
-            elif folder := next(filter(is_cache, reversed(list(parents(path)))), None):
+            elif folder := ignored.cache_around(root, path):
                 self.caches.append(folder)
             else:
                 private.append(path)

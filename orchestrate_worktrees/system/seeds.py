@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
@@ -114,7 +113,7 @@ def original(store: Store, seed_paths: Collection[str]) -> dict[str, Path]:
 def _detach_environment(checkout: Path, worktree: Path, path: str) -> None:
     """A seeded Python environment must lead neither to the original nor to the checkout's code."""
     original, copy = checkout / path, worktree / path
-    if (original / "pyvenv.cfg").exists() and (original / "bin").is_dir():
+    if os.path.isfile(copy / "pyvenv.cfg") and (copy / "bin").is_dir():
         if copy.is_symlink():
             copy.unlink()
             shutil.copytree(original, copy, symlinks=True)
@@ -168,8 +167,5 @@ def plant(
             if not os.path.lexists(Path(run.repo_root, path)):
                 raise OrchestrateError(f'the ignored seed "{path}" is gone from {run.repo_root}')
             copying.copy_into_existing(Path(run.repo_root), worktree, path)
+        for path in wanted(part.folders + part.live):
             _detach_environment(Path(run.repo_root), worktree, path)
-        for path in folders_of(wanted(part.files + part.live)):
-            with suppress(FileNotFoundError):  # a seed is no more readable here than in the checkout
-                guard = os.stat(f"{run.repo_root}/{path}").st_mode | ~0o077
-                (worktree / path).chmod((worktree / path).stat().st_mode & guard)
