@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from support import alive, contents, until, worker, write
 
 
@@ -88,3 +89,31 @@ def test_psutil_failing_now_and_then_changes_nothing(box):
     box.orchestrate("stop", env=env)
     assert box.states() == {"a": "stopped"}
     assert not any(map(alive, pids))
+
+
+# Like bash 3.2, this one waits for ever for a command that has been suspended.
+OLD_BASH = """
+[ "$1" = --posix ] || exec {bash} "$@"
+exec {bash} --posix -c 'BASH_VERSION=3.2.57; fg() {{ wait -f %%; }}; . "$0"' "$2"
+"""
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_worker_goes_on_after_ctrl_z_and_ends_at_ctrl_c(box, old):
+    if old:
+        box.tool("bash", OLD_BASH.format(bash=shutil.which("bash")))
+    command = "trap 'note resumed' CONT; note ready; until [ -e go ]; do sleep 0.05; done; exit 7"
+    box.plan(worker("a", command), worker("b", "read -r line; note got $line; hold gate"))
+    box.launch()
+    box.noted("ready")
+    for count in (1, 2):
+        box.tmux("send-keys", "-t", box.pane("a"), "C-z")
+        box.noted("resumed", count)
+    write(box.worktree("a") / "go", "")
+    assert box.reach("a", "failed")["runtime"]["exitCode"] == 7
+
+    box.tmux("send-keys", "-t", box.pane("b"), "hello", "Enter")
+    box.held("gate")
+    box.tmux("send-keys", "-t", box.pane("b"), "C-c")
+    assert box.reach("b", "failed")["runtime"]["exitCode"] == 130
+    assert box.notes("got") == ["hello"]

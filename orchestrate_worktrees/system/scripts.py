@@ -116,6 +116,13 @@ _outlast() {{
     _outlast $?
 }}
 _run() {{ _stage "$1"; _outlast $?; }}
+# bash 3.2 never hears of that. There, a process in the command's own group answers Ctrl-Z, until its pipe closes.
+_resume() {{ trap '' TSTP; sleep 0.2; trap _resume TSTP; kill -s CONT 0; }}
+_watch() {{ trap '' INT QUIT TERM; trap _resume TSTP; while read -r _ || [ $? -gt 128 ]; do :; done; }}
+case $BASH_VERSION in 3.*) _run() {{
+    {{ {{ trap : INT QUIT TERM; _stage "$1" >&3 3>&-; exit; }} | _watch; }} 3>&1
+    return "${{PIPESTATUS[0]}}"
+}} ;; esac
 # The command gets a process group of its own, so Ctrl-C and `kill 0` end it and not this script.
 set -m
 trap : INT QUIT
