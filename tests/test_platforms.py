@@ -1,7 +1,9 @@
 """What differs on a Mac, under another tmux or bash, or with few open files."""
 
+import resource
 import shutil
 
+import psutil
 import pytest
 from support import alive, contents, until, worker, write
 
@@ -117,3 +119,53 @@ def test_a_worker_goes_on_after_ctrl_z_and_ends_at_ctrl_c(box, old):
     box.tmux("send-keys", "-t", box.pane("b"), "C-c")
     assert box.reach("b", "failed")["runtime"]["exitCode"] == 130
     assert box.notes("got") == ["hello"]
+
+
+def open_files(soft, hard=None):
+    """Options that start a command under this `ulimit -n`."""
+    limits = soft, hard or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}
+
+
+def test_more_workers_than_open_files(box):
+    few = open_files(64, 64)
+    box.plan(*(worker(f"w{n}", "echo x > {worker_slug}") for n in range(66)), maxParallel=4)
+    box.launch("--wait", **few)
+    assert set(box.states().values()) == {"completed"}
+    box.orchestrate("clean", **few)
+    assert box.branches() == ["main"]
+
+
+def test_a_worker_that_has_ended_holds_nothing_in_tmux(box):
+    box.tmux("new-session", "-d", "-s", "mine", "cat")
+    server = psutil.Process(int(box.tmux("display", "-p", "#{pid}")))
+    box.plan(
+        worker("loud", "seq 200000"),
+        worker("failed", "exit 3"),
+        worker("stopped", "trap 'echo last words; exit' TERM; note ready; while :; do sleep 0.05; done"),
+        worker("late", "sleep 600", timeout=1),
+        worker("lingers", "echo '- State: completed' > {status_file}; hold gate"),
+    )
+    box.launch()
+    box.noted("ready")
+    box.orchestrate("stop", "stopped")
+    box.orchestrate("wait", code=1)
+    box.release("gate")
+    until(lambda: box.panes("#{pane_dead}").count("1") == 5, "the panes to be dead")
+    assert set(box.panes("#{pane_pipe}")) == {"0"}
+    shells = {int(pid) for pid in box.tmux("list-panes", "-a", "-F", "#{pane_pid}").split()}
+    until(lambda: {child.pid for child in server.children()} <= shells, server.children)
+    assert "\n".join(map(str, range(1, 200001))) in box.orchestrate("logs", "loud").stdout
+    assert "last words" in box.orchestrate("logs", "stopped").stdout
+
+
+@pytest.mark.parametrize("servers", [None, 100, 900])
+def test_workers_get_the_callers_limit_on_open_files(box, servers):
+    if servers:
+        box.tmux("new-session", "-d", "-s", "mine", "cat", **open_files(servers))
+    box.plan(worker("a", 'note limit "$(ulimit -n)"'), replaceExisting=True)
+    for _ in range(2):  # replacing takes every worker's lock, and may start a server
+        box.launch("--wait", **open_files(256))
+        if not servers:
+            box.power_cut()
+    assert box.notes("limit") == ["256", "256"]

@@ -16,7 +16,7 @@ from orchestrate_worktrees.operations.objects import release, repository_git
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.work import Workspace
-from orchestrate_worktrees.system import copying, files, panes, ports, spares, worktrees
+from orchestrate_worktrees.system import copying, files, panes, ports, programs, spares, worktrees
 from orchestrate_worktrees.system.store import Store
 
 _AT_ONCE = 8  # more than most machines have cores, since saving and deleting wait for the disk
@@ -78,7 +78,7 @@ def _save_and_remove(
 ) -> list[Saved]:
     with (
         store.lock_workers(worker.slug for worker in workers),
-        ThreadPoolExecutor(_AT_ONCE) as pool,
+        ThreadPoolExecutor(programs.at_once(_AT_ONCE)) as pool,
     ):
         records = store.records(run)
         if restarted := [worker.slug for worker in workers if records[worker.slug].phase == "started"]:

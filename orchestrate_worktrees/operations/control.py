@@ -11,7 +11,7 @@ from orchestrate_worktrees.operations import leftovers, supervisor
 from orchestrate_worktrees.operations.conclude import conclude, failure_note
 from orchestrate_worktrees.operations.observe import observe
 from orchestrate_worktrees.operations.settle import settle_locked
-from orchestrate_worktrees.system import panes, processes
+from orchestrate_worktrees.system import panes, processes, programs
 from orchestrate_worktrees.system.store import Store
 
 _STOPPED = Outcome("stopped", "It was stopped on request.")
@@ -24,7 +24,7 @@ def stop(store: Store, workers: Sequence[Worker]) -> list[str]:
     pending = [worker for worker in workers if seen.records[worker.slug].phase == "pending"]
     queued = [worker for worker in reversed(pending) if seen.statuses[worker.slug].state != "skipped"]
     others = [worker for worker in workers if seen.records[worker.slug].phase != "pending"]
-    with ThreadPoolExecutor(32) as pool:
+    with ThreadPoolExecutor(programs.at_once(32)) as pool:
         stopped = [slug for group in (queued, others) for slug in pool.map(lambda w: _stop(store, seen.run, w), group)]
     if seen.supervisor:
         processes.wake(store.supervisor_pid)

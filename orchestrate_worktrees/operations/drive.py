@@ -18,7 +18,7 @@ from orchestrate_worktrees.operations.start import start
 from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.inflating import Inflation
-from orchestrate_worktrees.system.programs import CORES
+from orchestrate_worktrees.system.programs import CORES, at_once
 from orchestrate_worktrees.system.store import Store
 
 GLANCE_EVERY = 1
@@ -30,8 +30,8 @@ class Driver:
         self, store: Store, session_open: Callable[[], object] = lambda: None, inflation: Inflation | None = None
     ) -> None:
         self._store, self._session_open, self._inflation = store, session_open, inflation or Inflation()
-        self._starts = ThreadPoolExecutor(2 * CORES + 2)  # so that one is ready whenever a checkout ends
-        self._settles = ThreadPoolExecutor(8)
+        self._starts = ThreadPoolExecutor(at_once(2 * CORES + 2))  # so that one is ready whenever a checkout ends
+        self._settles = ThreadPoolExecutor(at_once(8))
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
         self.busy: dict[str, Future[None]] = {}

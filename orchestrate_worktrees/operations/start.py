@@ -82,9 +82,8 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     commands = {stage: placeholders.render(command, values) or agent for stage, command in stages.items()}
     argv = scripts.write_pane(
         store,
-        worker.slug,
+        worker,
         record.launch,
-        worker.worktree,
         {stage: in_worktree(store, run, worker, command) for stage, command in commands.items()},
         variables(run, worker, values),
     )

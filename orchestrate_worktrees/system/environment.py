@@ -1,6 +1,7 @@
 """The caller's environment, which the tmux session keeps in memory for its workers."""
 
 import os
+import resource
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so 
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
 DEPTH = "ORCHESTRATE_DEPTH"
 UMASK = "ORCHESTRATE_CALLER_UMASK"
+OPEN_FILES = "ORCHESTRATE_CALLER_OPEN_FILES"
 # tmux overwrites these in each new pane, so they travel under other names as well.
 CARRIED = {"PATH": "ORCHESTRATE_CALLER_PATH", "SHELL": "ORCHESTRATE_CALLER_SHELL"}
 
@@ -64,4 +66,6 @@ def of_caller() -> dict[str, str]:
 
 def for_session() -> dict[str, str]:
     env = {name: value for name, value in of_caller().items() if name not in _OF_A_TERMINAL}
-    return env | {UMASK: f"{files.UMASK:03o}"} | {alias: env[name] for name, alias in CARRIED.items() if name in env}
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    settings = {UMASK: f"{files.UMASK:03o}", OPEN_FILES: "unlimited" if limit == resource.RLIM_INFINITY else str(limit)}
+    return env | settings | {alias: env[name] for name, alias in CARRIED.items() if name in env}

@@ -48,10 +48,11 @@ def wake(pid_file: files.AnyPath) -> None:
             os.kill(pid, WAKE)
 
 
-def end_all(mark: str, leaders: Collection[int] = (), spare: int | None = None) -> None:
+def end_all(mark: str, leaders: Collection[int] = (), spare: Collection[int] = ()) -> None:
     """End each process whose mark starts with `mark`, and all under `leaders`: first TERM, then KILL.
 
-    The leaders go last, because a pane hangs up on its children when its leader ends.
+    The leaders go last, because a pane hangs up on its children when its leader ends. The process groups in
+    `spare` are left alone.
     """
     import psutil
 
@@ -67,9 +68,9 @@ def end_all(mark: str, leaders: Collection[int] = (), spare: int | None = None) 
             if not files.wait_until(lambda: not any(map(_lives, victims)), patience - time.monotonic()):
                 _kill(victims)
 
-    sweep(lambda process: process.pid not in leaders and process.pid != spare)
-    if set(leaders) - {spare}:
-        sweep(lambda process: process.pid != spare)
+    sweep(lambda process: process.pid not in leaders and _ask(os.getpgid, process.pid) not in spare)
+    if set(leaders) - set(spare):
+        sweep(lambda process: _ask(os.getpgid, process.pid) not in spare)
 
 
 def _kill(victims: list["Process"]) -> None:
@@ -127,9 +128,9 @@ def _mark_of(process: "Process") -> str:
     return (started_with(process.environ) or {}).get(LAUNCH_MARK, "")
 
 
-def _session_of(pid: int) -> int | None:
+def _ask(question: Callable[[int], int], pid: int) -> int | None:
     try:
-        return os.getsid(pid)
+        return question(pid)
     except OSError:
         return None
 
@@ -138,7 +139,7 @@ def _find(mark: str, leaders: Collection[int]) -> list["Process"]:
     found, children = {}, defaultdict(list)
     for process, parent, its_mark, *_ in _everyone():
         children[parent].append(process)
-        if its_mark.startswith(mark) or (leaders and _session_of(process.pid) in leaders):
+        if its_mark.startswith(mark) or (leaders and _ask(os.getsid, process.pid) in leaders):
             found[process.pid] = process
     # A child may have dropped the mark and left the pane's session.
     stack = list(found.values())

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shlex
 import subprocess
 from collections.abc import Callable, Sequence
@@ -14,6 +15,12 @@ CORES = min(os.cpu_count() or 1, 8)  # how many checkouts are written at once
 _MINIMUM = {"git": ("2.38", "--version"), "tmux": ("3.2a", "-V")}
 
 listeners: list[Callable[[str], None]] = []  # told of each git and tmux command
+
+
+def at_once(wanted: int) -> int:
+    """How many threads may run programs, each with its pipes and locks, within `ulimit -n`."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return wanted if limit < 0 else max(1, min(wanted, limit // 16))
 
 
 def announce(command: Sequence[str]) -> None:

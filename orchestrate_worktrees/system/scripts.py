@@ -10,7 +10,7 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.paths import as_pattern
 from orchestrate_worktrees.core.quoting import single_quoted
 from orchestrate_worktrees.system import files
-from orchestrate_worktrees.system.environment import CARRIED, UMASK
+from orchestrate_worktrees.system.environment import CARRIED, OPEN_FILES, UMASK
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.worktrees import git_folder
 
@@ -19,6 +19,7 @@ END_OF_OUTPUT = f"{BANNER} exit code"
 
 _RESTORE = "".join(f'[ -z "${{{alias}+set}}" ] || export {name}="${alias}"\n' for name, alias in CARRIED.items())
 _RESTORE += f'[ -z "${UMASK}" ] || umask "${UMASK}"\n'
+_RESTORE += f'[ -z "${OPEN_FILES}" ] || ulimit -S -n "${OPEN_FILES}" 2>/dev/null || ulimit -S -n "$(ulimit -H -n)"\n'
 
 
 def shell() -> list[str]:
@@ -83,9 +84,10 @@ done
 
 
 def write_pane(
-    store: Store, slug: str, launch: int, worktree: str, stages: Mapping[str, str], env: Mapping[str, str]
+    store: Store, worker: Worker, launch: int, stages: Mapping[str, str], env: Mapping[str, str]
 ) -> list[str]:
     """Write the script that runs a worker's stages in turn and records their exit. Returns its command line."""
+    slug, worktree = worker.slug, worker.worktree
     folder = store.launch_folder(slug, launch)
     steps: list[str] = []
     for stage, command in stages.items():
@@ -128,10 +130,20 @@ set -m
 trap : INT QUIT
 {" && ".join(steps)}
 set -- $?
+set +m
 echo $1 >exit
 printf '\\n%s %s\\n' '{END_OF_OUTPUT}' $1
 read -r _pid 2>/dev/null <{shlex.quote(str(store.supervisor_pid))}
 kill -s URG "$_pid" 2>/dev/null || {shlex.join(internal(store, "revive"))}
+# Up to 3.7, tmux keeps the log's pipe open for a dead pane, and closes it only for a live one. Closing drops what is
+# on its way, so the line above must have arrived.
+for _ in {" ".join(["."] * 40)}; do
+    case $(tail -c 16000 {shlex.quote(worker.log_file)}) in *'{END_OF_OUTPUT} '$1*)
+        tmux if-shell -F -t "$TMUX_PANE" "#{{==:#{{pane_pid}},$$}}" "pipe-pane -t $TMUX_PANE"
+        break
+    esac
+    sleep 0.05
+done </dev/null >/dev/null 2>&1
 exit $1
 """
     files.write(f"{folder}/pane.sh", script)

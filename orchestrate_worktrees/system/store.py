@@ -76,6 +76,7 @@ class Store:
         self.supervisor_lock = repository.lock(f"{name}.supervisor")  # held to start or retire the supervisor
         self.supervisor_pid = repository.lock(f"{name}.pid")
         self.socket_file = repository.lock(f"{name}.socket")
+        self._everyone_lock = self.folder / "workers.lock"  # stands for the locks of too many workers to open
         self._cache: dict[str, tuple[tuple[int, int, int], Any]] = {}
 
     @classmethod
@@ -126,18 +127,33 @@ class Store:
 
     def lock_worker(self, slug: str) -> AbstractContextManager[bool]:
         """Whoever changes a worker's record or worktree holds this."""
-        return files.locked(self.worker_folder(slug) / "lock")
+        return self._lock_each([self.worker_folder(slug) / "lock"])
 
     @contextmanager
     def lock_workers(self, slugs: Iterable[str]) -> Iterator[None]:
-        # Each lock is an open file, and macOS allows 256 of those unless asked for more.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < 4096:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))
-        with ExitStack() as locks:
-            for slug in sorted(slugs):
-                locks.enter_context(self.lock_worker(slug))
+        paths = [self.worker_folder(slug) / "lock" for slug in sorted(slugs)]
+        # Each lock is an open file, and macOS allows 256 of those.
+        if not 0 < resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 4 * len(paths):
+            with self._lock_each(paths):
+                yield
+            return
+        with files.locked(self._everyone_lock):
+            for path in paths:
+                with files.locked(path):
+                    pass  # whoever was at work has finished, and whoever comes now stands back
             yield
+
+    @contextmanager
+    def _lock_each(self, paths: list[Path]) -> Iterator[bool]:
+        while True:
+            with ExitStack() as locks:
+                for path in paths:
+                    locks.enter_context(files.locked(path))
+                if not files.is_locked(self._everyone_lock):
+                    yield True
+                    return
+            with files.locked(self._everyone_lock):
+                pass
 
     def record(self, slug: str) -> Record:
         return self._load(f"{self.folder}/workers/{slug}/record.json", _record) or Record()
