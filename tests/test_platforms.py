@@ -2,10 +2,15 @@
 
 import resource
 import shutil
+import subprocess
+from collections import Counter
 
 import psutil
 import pytest
 from support import alive, contents, until, worker, write
+
+from orchestrate_worktrees.system.repository import Repository
+from orchestrate_worktrees.system.store import Store
 
 
 def in_every_python(box, code):
@@ -169,3 +174,25 @@ def test_workers_get_the_callers_limit_on_open_files(box, servers):
         if not servers:
             box.power_cut()
     assert box.notes("limit") == ["256", "256"]
+
+
+def test_no_more_workers_run_at_once_than_tmux_has_files_for(box):
+    box.plan(*(worker(f"w{n}", "read -r line") for n in range(40)))
+    assert "at most 16 workers will run at once" in box.launch(**open_files(64, 64)).stderr
+    assert Counter(box.states().values()) == {"running": 16, "queued": 24}
+    box.orchestrate("stop", **open_files(64, 64))
+    assert set(box.states().values()) == {"stopped"}
+
+
+def test_locking_more_workers_than_open_files_still_keeps_others_out(box, monkeypatch):
+    box.complete(worker("a"), worker("b"))
+    store = Store(Repository(box.repo, box.repo / ".git"), "job")
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (4, 4))
+    with store.lock_workers(["a", "b"]):
+        retry = box.start("orchestrate", "retry", "a")
+        with pytest.raises(subprocess.TimeoutExpired):
+            retry.wait(2)
+        assert store.record("a").launch == 1
+    box.finish(retry)
+    box.orchestrate("wait")
+    assert store.record("a").launch == 2

@@ -1,5 +1,6 @@
 """Turn a plan's JSON into a `Plan`, noting each fault and carrying on without the faulty value."""
 
+import resource
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -51,6 +52,7 @@ def validate(document: Mapping[str, Any], findings: Findings) -> Plan:
         place = f"workers[{index}]"
         plan.workers.append(_valid(WorkerPlan, _worker(worker, place, findings), f"{place}.", findings))
     _limit_defaults(plan, findings)
+    _fit_open_files(plan, findings)
     return plan
 
 
@@ -70,6 +72,15 @@ def _limit_defaults(plan: Plan, findings: Findings) -> None:
         message = f"repeated for {len(plan.workers):,} workers, it is over the limit of 20 MB"
         findings.error(max(sizes, key=sizes.__getitem__), message, "move long text into a file, or split the plan")
         findings.raise_errors()
+
+
+def _fit_open_files(plan: Plan, findings: Findings) -> None:
+    """A running worker takes two in the tmux server, which hangs when it has none left. Its limit is usually ours."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    room = max(limit // 2 - 16, 1)
+    if limit > 0 and min(len(plan.workers), plan.max_parallel or len(plan.workers)) > room:
+        plan.max_parallel = room
+        findings.warn("maxParallel", f"at most {room} workers will run at once, because `ulimit -n` is {limit}")
 
 
 def _worker(worker: Any, place: str, findings: Findings) -> dict[str, Any]:
