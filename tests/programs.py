@@ -1,14 +1,16 @@
 """Programs that only some tests need. A user's machine may lack one, and CI may not."""
 
+import functools
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-# Where .ci/run puts a git that has reftable, if the system's has not.
-NEW_GIT = Path(__file__).parent.parent / ".cache/git/bin/git"
+# Where .ci/run puts a new git, if the system's is an old one.
+_NEW_GIT = str(Path(__file__).parent.parent / ".cache/git/bin/git")
 
 
 def lacking(what):
@@ -19,7 +21,16 @@ def provide(box, name):
     (box.bin / name).symlink_to(shutil.which(name) or lacking(name))
 
 
+@functools.cache
+def git_with_reftable():
+    for git in filter(shutil.which, ("git", _NEW_GIT)):
+        with tempfile.TemporaryDirectory() as folder:
+            probe = [shutil.which(git), "init", "--ref-format=reftable", folder]
+            if subprocess.run(probe, capture_output=True, env={"HOME": folder}).returncode == 0:
+                return probe[0]
+    return None
+
+
 def provide_reftable(box):
-    if subprocess.run([box.bin / "git", "refs", "-h"], capture_output=True, env=box.env).returncode != 129:
-        (box.bin / "git").unlink()
-        (box.bin / "git").symlink_to(NEW_GIT if NEW_GIT.exists() else lacking("a git with reftable"))
+    (box.bin / "git").unlink()
+    (box.bin / "git").symlink_to(git_with_reftable() or lacking("a git with reftable"))

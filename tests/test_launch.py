@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from programs import provide_reftable
 from support import contents, until, worker, write
 
 
@@ -200,8 +201,8 @@ def test_submodules_come_from_the_main_checkouts_objects(box):
 
 @pytest.mark.parametrize("flag", ["--object-format=sha256", "--ref-format=reftable"])
 def test_newer_repository_formats(box, flag):
-    if box.run("git", "init", flag, box.root / "probe", code=None).returncode:
-        pytest.skip(f"this git lacks {flag}")
+    if "reftable" in flag:
+        provide_reftable(box)
     box.repo = box.make_repo(box.root / "new" / "repo", flag)
     box.git("config", "index.version", "4")
     box.git("update-index", "--index-version", "4")

@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from programs import lacking
 from support import COMMANDS, alive, until, worker, write
 
 ROOT = Path(__file__).parent.parent
@@ -113,7 +114,7 @@ def test_verbose_shows_git_and_tmux_commands_but_no_secret(box):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completion_in_a_real_shell(box, shell):
     if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
+        lacking(shell)
     box.complete(worker("apricot"))
     box.tool("orchestrate", f'exec {COMMANDS}/orchestrate "$@"')
     start, load = {

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from programs import lacking
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "scripts"))
 
@@ -37,6 +38,7 @@ def test_a_seed_fixes_its_history():
 
 def test_a_missing_tool_is_left_out_except_in_ci(monkeypatch, tmp_path):
     (tmp_path / "git").symlink_to(shutil.which("git"))
+    repository.unavailable()  # so that the search for a new git is not made, and remembered, under this PATH
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CI", raising=False)
     assert repository.unavailable.__wrapped__() >= {"lfs", "git-crypt"}
@@ -51,7 +53,7 @@ def tidy():
 
     def make(*features):
         if missing := repository.unavailable().intersection(features):
-            pytest.skip(f"this machine lacks {missing}")
+            lacking(missing)
         worker = history.Worker("a", [Step("write a new file", f"put plain/a.txt {TOKEN}", (TOKEN,))])
         return stack.enter_context(new_world(history.History(set(features), [SECRET], [worker])))
 

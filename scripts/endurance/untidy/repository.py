@@ -3,9 +3,8 @@
 import functools
 import os
 import shutil
-import subprocess
-import tempfile
 
+from programs import git_with_reftable, provide_reftable
 from support import write
 
 ODDS = {
@@ -44,14 +43,13 @@ def unavailable():
     missing = {feature for feature, program in _PROGRAMS.items() if not shutil.which(program)}
     if missing and os.environ.get("CI"):
         raise RuntimeError(f"install {' and '.join(_PROGRAMS[feature] for feature in sorted(missing))}")
-    with tempfile.TemporaryDirectory() as folder:
-        probe = [shutil.which("git"), "init", "--ref-format=reftable", folder]
-        refused = subprocess.run(probe, capture_output=True, env={"HOME": folder}).returncode
-    return missing | ({"reftable"} if refused else set())
+    return missing | (set() if git_with_reftable() else {"reftable"})
 
 
 def build(world, features):
     box = world.box
+    if "reftable" in features:
+        provide_reftable(box)
     for feature in features & _PROGRAMS.keys():
         (box.bin / _PROGRAMS[feature]).symlink_to(shutil.which(_PROGRAMS[feature]))
     with (box.home / ".gitconfig").open("a") as config:
