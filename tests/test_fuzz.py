@@ -350,6 +350,7 @@ def track(folder, harness, lines, mode="headless"):
     """Follow a run that prints these lines and exits with 0. Return its exit code, stored report and handoff."""
     with tempfile.TemporaryDirectory(dir=folder) as root:
         store = Store(Repository(Path(root), Path(root)), "job")
+        store.repository.make_home()
         worker = replace(WORKER, harness=harness, mode=mode, folder=f"{root}/job/a")
         places = dict.fromkeys(("repo_root", "worktree_root", "base", "target", "trace_id"), root) | {"created_at": 0}
         store.save_run(

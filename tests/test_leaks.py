@@ -122,7 +122,7 @@ def test_the_users_own_lines_stay_uncommitted_through_a_merge_and_its_undo(app, 
         worker("a", replace(theirs, "blue")),
         worker("b", f"{has_mine} && grep blue config/app.ini", dependsOn=["a"]),
         seedPaths=["config/app.ini"],
-        verify=has_mine,
+        verify=has_mine if KEY in mine else None,
     )
     undo = app.orchestrate("merge", "--json").json["undo"]
     assert app.git("show", "main:config/app.ini") + "\n" == SETTINGS.replace(theirs, "blue")

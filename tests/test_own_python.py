@@ -87,3 +87,19 @@ def test_a_python_that_is_in_no_environment_is_left_alone_too(box):
     box.complete(worker("a", "note prefix $(python3 -c 'import sys, json; print(sys.prefix)') ${VIRTUAL_ENV-none}"))
     prefix, active = box.notes("prefix")[0].split()
     assert (prefix.startswith(f"{box.repo}/.git/orchestrate/"), active) == (True, "none")
+
+
+def test_a_packages_programs_and_data_are_beside_the_worktrees_python(box, venv):
+    data = [write(venv / path, "theirs\n", 0o755) for path in ("bin/native", "share/tool/template")]
+    look = """cd "$(python -c 'import sys; print(sys.prefix)')" && cat bin/native share/tool/template"""
+    box.plan(worker("a", f"{look} && echo mine > bin/native && rm -r share"))
+    box.launch("--wait", env=activated(box, venv))
+    assert [path.read_text() for path in data] == ["theirs\n"] * 2
+
+
+@pytest.mark.parametrize("name", ["base", "project"])
+def test_condas_base_does_not_count_as_active(box, name):
+    (box.bin / "python3").symlink_to(sys._base_executable)
+    box.plan(worker("a", "note active ${VIRTUAL_ENV+yes}"))
+    box.launch("--wait", env={"CONDA_PREFIX": sys.base_prefix, "CONDA_DEFAULT_ENV": name})
+    assert box.notes("active") == ["" if name == "base" else "yes"]

@@ -73,7 +73,8 @@ def _check_out(store: Store, run: Run, check: Worker, commit: str) -> None:
     (store.folder / "checking").touch()
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: run.defaults.trace_id})
     worktrees.add(store.repository, git, path, commit, "--detach")
-    seeds.plant(store, run, check.seed_paths, path, git.changes(run.base, commit))
+    # The work may need lines of a draft that do not land with it, and then it must not pass.
+    seeds.plant(store, run, check.seed_paths, path, git.changes(run.base, commit), with_drafts=False)
     coordination.make_folder(store, run, run.defaults)
     files.write(run.defaults.log_file, "")
 

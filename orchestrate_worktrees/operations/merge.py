@@ -103,7 +103,10 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
 
         def plan_move(built: Stack) -> Move:
             seeded = {path for worker in built.landed for path in store.record(worker.slug).seeded}
-            return target.plan_move(git, merged.branch, old, built.head, seeds.original(store, seeded), run.base)
+            parted = {path for each in candidates if each.worker in built.landed for path in each.parted}
+            return target.plan_move(
+                git, merged.branch, old, built.head, seeds.original(store, seeded), run.base, parted
+            )
 
         def check(landing: Sequence[Worker], commit: str) -> str | None:
             if checks := checking.checks_for(run, landing, options.verify):
@@ -149,37 +152,36 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
         slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result],
     )
     wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
-    results, caveats = {}, {}
-    for worker in run.in_order:
-        if seen.statuses[worker.slug].state == "completed" and (worker.slug in wanted or worker.resolves):
-            results[worker.slug], caveats[worker.slug] = _result(store, worker, git, dry_run)
+    found = {
+        worker.slug: _candidate(store, worker, seen.statuses[worker.slug].state, git, dry_run)
+        for worker in run.in_order
+        if worker.slug in wanted or worker.resolves
+    }
     candidates = []
-    for worker in run.in_order:
-        if not worker.resolves and worker.slug in wanted:
-            commit = results.get(worker.slug)
-            resolvers = (other for other in reversed(run.workers) if commit and other.resolves[1:] == [commit])
-            resolution = next(((other, result) for other in resolvers if (result := results.get(other.slug))), None)
-            state = seen.statuses[worker.slug].state
-            blocked = seen.records[worker.slug].verdict == "BLOCKED" and worker.slug not in named
-            left_out = caveats.get(worker.slug, [])
-            candidates.append(
-                Candidate(worker, store.record(worker.slug), commit, state, blocked, resolution, left_out)
-            )
+    for own in (candidate for candidate in found.values() if not candidate.worker.resolves):
+        resolvers = (other for other in reversed(run.workers) if own.commit and other.resolves[1:] == [own.commit])
+        resolution = next(((other, result) for other in resolvers if (result := found[other.slug].commit)), None)
+        blocked = own.record.verdict == "BLOCKED" and own.worker.slug not in named
+        candidates.append(replace(own, blocked=blocked, resolution=resolution))
     return candidates
 
 
-def _result(store: Store, worker: Worker, git: Git, dry_run: bool) -> tuple[str | None, list[str]]:
-    """Its result, with whatever has been done in its worktree since it completed; and what is not part of that."""
+def _candidate(store: Store, worker: Worker, state: str, git: Git, dry_run: bool) -> Candidate:
+    """Its result includes whatever has been done in its worktree since it completed."""
+    if state != "completed":
+        return Candidate(worker, store.record(worker.slug), None, state)
     with store.lock_worker(worker.slug):
         record = store.record(worker.slug)
         if record.phase != "ended":
-            return None, []
+            return Candidate(worker, record, None)
         space = Workspace(store, worker, record, git)
-        left_out = policy.left_out(store, record, space)
-        if dry_run or not space.exists:
-            return space.current(), left_out
-        space.refuse_unresolved()
-        return store.save_record(worker.slug, replace(record, result=space.record_result())).result, left_out
+        if not space.exists:
+            return Candidate(worker, record, space.current())
+        caveats, parted = policy.left_out(store, record, space), space.parted
+        if not dry_run:
+            space.refuse_unresolved()
+            record = store.save_record(worker.slug, replace(record, result=space.record_result()))
+        return Candidate(worker, record, space.current() if dry_run else record.result, caveats=caveats, parted=parted)
 
 
 def _land(store: Store, built: Stack, move: Move, merged: Merged) -> None:

@@ -40,11 +40,11 @@ def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space
         start = combining.own_base(space.git, store.run(), record, work)
         found += outside_owns(worker, space.git.changed_paths(start, work))
     if outcome.state == "completed":
-        found += left_out(store, record, space, with_ignored=False)
+        found += left_out(store, record, space, only_unusual=True)
     return list(dict.fromkeys(found))
 
 
-def left_out(store: Store, record: Record, space: Workspace, with_ignored: bool = True) -> list[str]:
+def left_out(store: Store, record: Record, space: Workspace, only_unusual: bool = False) -> list[str]:
     """Name what the worker has left in its worktree that is not part of its result."""
     if not space.exists:
         return []
@@ -56,7 +56,9 @@ def left_out(store: Store, record: Record, space: Workspace, with_ignored: bool 
     for path, reason in space.withheld.items():
         by_reason[reason].append(path)
     found += [f"{listed(paths)}, as {reason}" for reason, paths in by_reason.items()]
-    found += uncommitted.notes(store, store.run(), record, space) if with_ignored else []
+    if not only_unusual:
+        found += [f"your uncommitted lines in {listed(parted)}"] if (parted := space.parted) else []
+        found += uncommitted.notes(store, store.run(), record, space)
     return [_LEFT_OUT + finding for finding in found]
 
 

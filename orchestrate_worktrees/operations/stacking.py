@@ -28,6 +28,7 @@ class Candidate:
     blocked: bool = False  # it said so, and the user has not asked for it by name
     resolution: tuple[Worker, str] | None = None  # a worker that resolved its conflict, and that one's result
     caveats: list[str] = field(default_factory=list)  # what its worktree holds besides
+    parted: list[str] = field(default_factory=list)  # the seeded files of which only its own lines land
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,17 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrate_worktrees.core import credentials
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import folders_of, is_under
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying, files, worktrees
+from orchestrate_worktrees.system import copying, files, lines, worktrees
 from orchestrate_worktrees.system.git import Change, Git
-from orchestrate_worktrees.system.seeds import adds_credential, carried_over
+from orchestrate_worktrees.system.seeds import carried_over
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -45,8 +46,13 @@ def carried_folder(backup: Path) -> Path:
     return backup.with_name("after-merge.d")
 
 
-def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path], base: str) -> Move:
-    """Refuse unless the move is safe. `seeds` has the captured copy of each file that was seeded on top of `base`."""
+def plan_move(
+    git: Git, branch: str, old: str | None, new: str, seeds: Mapping[str, Path], base: str, parted: Collection[str]
+) -> Move:
+    """Refuse unless the move is safe. `seeds` has the captured copy of each file that was seeded on top of `base`.
+
+    `parted` names those of which only the workers' own lines land.
+    """
     if git.tip(branch) != old:
         raise OrchestrateError(
             f"{branch} moved while the merge was being checked, so nothing landed", "run merge again"
@@ -75,7 +81,7 @@ def plan_move(git: Git, branch: str, old: str | None, new: str, seeds: Mapping[s
             displaced.append(path)
             if (merged := carried_over(local, changed[path], checkout / path)) is not None:
                 carried |= {path: merged} if merged != local.content(path, changed[path].new) else {}
-            elif _would_lose_credential(local, changed[path]):
+            elif (checkout / path).is_file() and _would_lose_lines(local, changed[path], path in parted):
                 in_the_way.append(path)
         elif path in above or is_under(path, changed):
             in_the_way.append(path)
@@ -98,11 +104,11 @@ def _refuse_unfinished(checkout: Path, checked_out: str | None, branch: str) -> 
         )
 
 
-def _would_lose_credential(git: Git, change: Change) -> bool:
-    """A draft gives way to the finished work, but a local password is not in that."""
-    file = git.folder / change.path
+def _would_lose_lines(git: Git, change: Change, is_parted: bool) -> bool:
+    """A draft gives way to the work that finished it, but a local password never does."""
     known = git.content(change.path, change.old) + "\n" + git.content(change.path, change.new)
-    return file.is_file() and adds_credential(known, os.fsdecode(file.read_bytes()))
+    lost = lines.added(known, os.fsdecode((git.folder / change.path).read_bytes()))
+    return bool(lost and (is_parted or credentials.evident(lost)))
 
 
 def _is_spare(git: Git, path: str, incoming: str, seed: Path | None, since_seeding: Change | None) -> bool:

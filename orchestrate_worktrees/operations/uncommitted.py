@@ -21,11 +21,11 @@ _OF_TOOLS = ("/__pycache__", "/node_modules/.cache", "/node_modules/.vite", "/no
 
 def files_to_keep(store: Store, run: Run, record: Record, space: Workspace, commit: str) -> list[str]:
     """Every file that `commit` does not hold as it is, and that cannot be made again."""
-    stored, root = space.git.files(commit), space.path
+    stored, root, caches = space.git.files(commit), space.path, space.scan.caches()
     differing = space.git.changed_paths(commit, space.scan.tree)
     safe = {*stored, *_in_submodules(root, stored)}.difference(differing, _changed_by_filters(store, space, stored))
     with walking:
-        everything = [path for name in os.listdir(root) if name != ".git" for path in ignored.files_under(root, name)]
+        everything = [path for name in os.listdir(root) if name != ".git" for path in caches.other_files(name)]
     # A tracked file or a seed may lie in a cache.
     everything += [path for path in differing if os.path.lexists(root / path) and not copying.is_folder(root / path)]
     everything += _changed_seeds(space, record.seeded_at or 0)
@@ -35,7 +35,7 @@ def files_to_keep(store: Store, run: Run, record: Record, space: Workspace, comm
 def going(space: Workspace, kept: Collection[str]) -> list[str]:
     """The ignored paths of which nothing is kept."""
     reached = {*kept, *folders_of(kept)}
-    gone = (ignored.cache_around(space.path, path) or path for path in space.scan.ignored if path not in reached)
+    gone = (space.scan.caches().around(path) or path for path in space.scan.ignored if path not in reached)
     return list(dict.fromkeys(gone))
 
 
@@ -43,7 +43,7 @@ def outside_git(store: Store, run: Run, record: Record, space: Workspace) -> lis
     """The files that the worker made or changed where git does not look, or where we do not let it."""
     roots = (*space.scan.ignored, *space.scan.withheld)
     found = _irreplaceable(
-        store, run, record, space, {p for each in roots for p in ignored.files_under(space.path, each)}
+        store, run, record, space, {p for each in roots for p in space.scan.caches().other_files(each)}
     )
     noted = {(each.path, each.digest) for each in space.inventory.fingerprints}
     suspects = {path for path, _ in noted}

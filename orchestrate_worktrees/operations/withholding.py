@@ -6,17 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrate_worktrees.core import lines
 from orchestrate_worktrees.core.lazy import lazy
-from orchestrate_worktrees.core.paths import is_under
-from orchestrate_worktrees.system import copying, fingerprints
-from orchestrate_worktrees.system.fingerprints import MIN_SIZE, Fingerprint, significant_lines
+from orchestrate_worktrees.core.paths import is_under, parents
+from orchestrate_worktrees.system import copying, fingerprints, lines
+from orchestrate_worktrees.system.fingerprints import MIN_QUOTED, MIN_SIZE, SEARCHED, Fingerprint, significant_lines
 from orchestrate_worktrees.system.git import ABSENT, SUBMODULE, Change, Git
+from orchestrate_worktrees.system.ignored import Caches
 from orchestrate_worktrees.system.inventory import Edit, Inventory
 
-_SEARCHED = 8_000_000  # bytes of each file
-_MIN_QUOTED = 24  # shorter text, such as DEBUG=true, turns up in other files for good reasons
-_MIN_BULK = 64  # and so do the smallest of a build's many files
+_MIN_BULK = 64  # bytes: the smallest of a build's many files turn up by chance
 
 
 class OwnPart(NamedTuple):
@@ -45,20 +43,22 @@ class Sieve:
         path, kind, old, new = change
         if kind == "D" or new.startswith(SUBMODULE):
             return OwnPart(new)
-        if kind == "A" and (is_under(path, self._private) or not self._moved_caches.isdisjoint(path.split("/")[:-1])):
+        if kind == "A" and (is_under(path, self._private) or self._is_in_moved_cache(path)):
             return OwnPart(old, "it is context")
         if not (self._inventory.edits or self._inventory.fingerprints):
             return OwnPart(new)
         size, text = self._read(change)
-        source = path if kind != "A" else self._source_of(change, text) if size else None
+        source = path if kind != "A" else self._source_of(change, text) if size >= MIN_SIZE else path
         edits = [edit for edit in self._inventory.edits if edit.path == source]
         # A renamed file that is held back must not land as a deletion.
         untouched = edits[0].before if edits and kind == "A" and self._has_moved(edits[0].path) else old
+        if any(not edit.before.startswith(ABSENT) for edit in edits):
+            text = self._content(path, new)  # all of it, and with the line ends that its other versions have
         own = text
         for edit in reversed(edits):
             if edit.before.startswith(ABSENT):
                 if kind == "A" and new == edit.after:
-                    return OwnPart(old, f"it is the seed {edit.path}, unchanged")
+                    return OwnPart(old, f"it is {edit.path} unchanged, which is context")
             elif (rest := self._without(edit, change, own)) is not None:
                 own = rest
             elif edit.secret:
@@ -75,9 +75,8 @@ class Sieve:
     def _read(self, change: Change) -> tuple[int, str]:
         if self._is_on_disk(change):
             with suppress(OSError):  # a running worker has removed it since
-                size, content = fingerprints.read(self._worktree / change.path, _SEARCHED)
-                if size <= _SEARCHED or all(edit.path != change.path for edit in self._inventory.edits):
-                    return size, os.fsdecode(content)
+                size, content = fingerprints.read(self._worktree / change.path, SEARCHED)
+                return size, os.fsdecode(content)
         text = self._git.content(change.path, change.new)
         return len(os.fsencode(text)), text
 
@@ -88,6 +87,10 @@ class Sieve:
 
     def _has_moved(self, path: str) -> bool:
         return copying.is_vacant(self._worktree / path)
+
+    def _is_in_moved_cache(self, path: str) -> bool:
+        suspects = (folder for folder in parents(path) if folder.rpartition("/")[2] in self._moved_caches)
+        return any(map(Caches(self._worktree).is_cache, suspects))
 
     @lazy
     def _moved_caches(self) -> set[str]:
@@ -100,12 +103,14 @@ class Sieve:
 
     def _source_of(self, added: Change, text: str) -> str:
         """The path of the context that a new file was moved or copied from, or else its own."""
-        own = set(lines.split(text)) if self._travelling else set()
+        own = significant_lines(text) if self._travelling else set()
         for edit in self._travelling:
             if edit.after == added.new:
                 return edit.path
             if not edit.before.startswith(ABSENT):
-                before, after = (set(lines.split(self._content(edit.path, side))) for side in (edit.before, edit.after))
+                before, after = (
+                    significant_lines(self._content(edit.path, side)) for side in (edit.before, edit.after)
+                )
                 if 2 * len(after & own) >= len(after) and (after - before) & own:
                     return edit.path
         return added.path
@@ -133,6 +138,10 @@ class Sieve:
         return self._git.files(self._base)
 
     @lazy
+    def _base_objects(self) -> set[str]:
+        return {entry[7:] for entry in self._base_files.values()}
+
+    @lazy
     def _by_digest(self) -> dict[str, Fingerprint]:
         return {each.digest: each for each in self._inventory.fingerprints}
 
@@ -151,14 +160,14 @@ class Sieve:
             if any(not self._is_public(change, [value]) for value in each.credentials if value in text):
                 return each.path
             if each.lines and own.issuperset(each.lines):
-                enough = MIN_SIZE if self._has_moved(each.path) else _MIN_QUOTED
+                enough = MIN_SIZE if each.path == change.path or self._has_moved(each.path) else MIN_QUOTED
                 if sum(map(len, each.lines)) >= enough and not self._is_public(change, each.lines):
                     return each.path
         return None
 
     def _is_public(self, change: Change, texts: list[str]) -> bool:
         """Whether the base has this very file, or each of these texts."""
-        if change.new[7:] in (entry[7:] for entry in self._base_files.values()):
+        if change.new[7:] in self._base_objects:
             return True
         earlier = self._content(change.path, self._base_files[change.path]) if change.path in self._base_files else ""
         wanted = [text for text in texts if text not in earlier]

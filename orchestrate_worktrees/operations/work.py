@@ -13,6 +13,7 @@ from pathlib import Path
 from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining
@@ -109,6 +110,12 @@ class Workspace:
     def withheld(self) -> dict[str, str]:
         """The changed files that are not work, each with the reason."""
         return self._sift(self.changed_tree, self.scan.head)[1]
+
+    @property
+    def parted(self) -> list[str]:
+        """The files of which only the worker's lines are work, because the other changed lines were seeded."""
+        changed = self.git.changed_paths(self.tree, self.changed_tree)
+        return [path for path in changed if path not in self.withheld and is_under(path, self._record.seeded)]
 
     def _base(self, head: str) -> str:
         """The start commit, with what the worker has taken in from the target since."""
@@ -226,7 +233,7 @@ class Workspace:
 
     def with_work_marked(self) -> Record:
         """Before setup or verify: whatever changes from here on is not work."""
-        self.inventory.note_made(self.path, self.scan.untracked, self.private_seeds)
+        self.inventory.note_made(self.scan, self.private_seeds)
         self.inventory.save(self._folder)
         return self.with_trees(self.scan.tree, self.changed_tree)
 
@@ -234,14 +241,15 @@ class Workspace:
         """The seeds are context, and so is what a post-checkout hook has left."""
         seeded, inventory = self._record.seeded, self.inventory
         scan = scanning.scan(self.git, self._start, self.private, None if after_hook else seeded)
-        inventory.note_private(self.path, scan.untracked if after_hook else [], self.private_seeds)
+        inventory.note_private_seeds(scan, self.private_seeds)
         if after_hook:
-            inventory.note_reproducible(self.path, scan.ignored, self.private_seeds)
+            inventory.note_untracked(scan, self.private_seeds)
+            inventory.note_reproducible(scan, self.private_seeds)
         # A tree that is rebuilt from its branch keeps its marks: that branch may hold committed seeds.
         if self._record.seen:
             inventory.save(self._folder)
             return self._record
-        inventory.note_changes(self.git, self.git.changes(self._means, scan.tree), seeded)
+        inventory.note_changes(self.git, scan, self.git.changes(self._means, scan.tree), seeded)
         return self._with_context(scan, scan.tree)
 
     def with_context_marked(self, just_ended: bool = True) -> Record:
@@ -249,10 +257,11 @@ class Workspace:
         record, inventory, scan = self._record, self.inventory, self.scan
         seen = self._seen if record.unmarked_at and self._seen else scan.tree
         if not record.unverified:
-            inventory.note_private(self.path, scan.untracked, self.private_seeds)
-            inventory.note_changes(self.git, self.git.changes(record.seen or self._means, seen), seeded=())
+            inventory.note_private_seeds(scan, self.private_seeds)
+            inventory.note_untracked(scan, self.private_seeds)
+            inventory.note_changes(self.git, scan, self.git.changes(record.seen or self._means, seen), seeded=())
         if just_ended:
-            inventory.note_reproducible(self.path, scan.ignored + scan.repositories, self.private_seeds)
+            inventory.note_reproducible(scan, self.private_seeds)
         inventory.made = None
         return self._with_context(scan, seen)
 

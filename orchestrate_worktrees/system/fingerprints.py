@@ -8,7 +8,9 @@ from typing import NamedTuple
 from orchestrate_worktrees.core import credentials
 
 SAMPLE = 65_536  # bytes: a larger file is known by its size and its start
+SEARCHED = 8_000_000  # bytes of each changed file
 MIN_SIZE = 6  # anything shorter turns up by chance
+MIN_QUOTED = 24  # shorter text, such as DEBUG=true, turns up inside other files for good reasons
 
 
 class Fingerprint(NamedTuple):

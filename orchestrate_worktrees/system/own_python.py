@@ -100,6 +100,17 @@ def _create(folder: Path, checkout: str, worktree: str) -> None:
         script = _script(path) if path.is_file() else None
         if script and script[0].parent.resolve() == beside.resolve() and script[0].resolve() == python.resolve():
             _write_script(folder / "bin" / path.name, python, script[1])
+    # Packages look for their programs and data beside the Python that runs them.
+    for pattern in ("bin/*", "etc/**/*", "share/**/*") if is_venv else ("etc/jupyter/**/*", "share/jupyter/**/*"):
+        for path in (path for path in Path(sys.prefix).glob(pattern) if path.is_file()):
+            own = folder / path.relative_to(sys.prefix)
+            if not os.path.lexists(own) and not path.name.lower().startswith(("activate", "python")):
+                own.parent.mkdir(parents=True, exist_ok=True)
+                # Data can be large, and installers replace it. Programs and settings may be written through a link.
+                if path.is_symlink() or pattern.startswith("share"):
+                    own.symlink_to(path)
+                else:
+                    shutil.copy2(path, own)
     for name in ("pip", "pip3"):  # even if it has none: the next on PATH would install somewhere else
         _write_script(folder / "bin" / name, python, _PIP)
     (folder / "complete").touch()
@@ -127,7 +138,8 @@ def _variables(home: str, checkout: str, worktree: str) -> dict[str, str]:
         index for index, each in enumerate(path) if any(shutil.which(n, path=each) for n in ("python3", "python"))
     )
     found["PATH"] = ":".join([*path[:place], str(folder / "bin"), *path[place:]])
-    if os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
+    # Tools do not count conda's base as active, and look for the project's .venv instead.
+    if os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base":
         found["VIRTUAL_ENV"] = str(folder)
     for name, own in (("UV_PROJECT_ENVIRONMENT", folder), ("UV_PYTHON", folder / "bin" / "python")):
         if f"{os.environ.get(name)}/".startswith(f"{sys.prefix}/"):

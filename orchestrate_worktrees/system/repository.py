@@ -46,8 +46,8 @@ class Repository(NamedTuple):
     def make_folder(self, path: Path, mode: int = 0o777) -> None:
         """Make a folder and those above it, but never the repository's own: one that has moved could not move back."""
         if not path.is_dir():
-            if self.root.is_relative_to(path) or self.common.is_relative_to(path):
-                raise OrchestrateError(f"the repository is no longer at {path}", "move it back")
+            if not self.common.is_dir() or self.common.is_relative_to(path):
+                raise OrchestrateError(f"the repository is no longer at {self.root}", "move it back")
             self.make_folder(path.parent)
             path.mkdir(mode, exist_ok=True)
 

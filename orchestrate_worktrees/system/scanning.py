@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.system import spelling, worktrees
 from orchestrate_worktrees.system.copying import is_folder
 from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.ignored import Caches
 from orchestrate_worktrees.system.seeds import pathspec
 from orchestrate_worktrees.system.sharing import walking
 
@@ -20,6 +22,7 @@ _ADDED = ("A ", "AM", "AT", " A")
 
 @dataclass
 class Scan:
+    root: Path
     head: str
     head_tree: str
     tree: str  # HEAD with every uncommitted edit that may be committed
@@ -29,6 +32,14 @@ class Scan:
     withheld: list[str] = field(default_factory=list)  # untracked, and private or named .env*
     ignored: list[str] = field(default_factory=list)
     repositories: list[str] = field(default_factory=list)  # untracked folders with a .git of their own
+    tracked: list[str] = field(default_factory=list)
+
+    @lazy
+    def _tracked_and_above(self) -> set[str]:
+        return {*self.tracked, *folders_of(self.tracked)}
+
+    def caches(self) -> Caches:
+        return Caches(self.root, self._tracked_and_above)
 
     @property
     def untracked(self) -> list[str]:
@@ -43,10 +54,11 @@ def scan(git: Git, start: str, private: Collection[str] = (), only: Collection[s
     """
     code, resolved, _ = git.attempt("rev-parse", "HEAD", "HEAD^{tree}")
     head, tree = (git("rev-parse", start, f"{start}^{{tree}}") if code else resolved).split()
-    found = Scan(head, tree, tree, edited=list(git.files(head)) if code else [])
+    found = Scan(git.folder, head, tree, tree, edited=list(git.files(head)) if code else [])
     ignores_case = spelling.ignores_case(git.folder)
     narrowed = pathspec(only) if only and not ignores_case else []
     tracked = git.entries("ls-files", "-z", "-v", *narrowed)
+    found.tracked = [entry[2:] for entry in tracked]
     with _without_rehashing(git, tracked) as (quick, doubtful):
         entries = quick.status("-uall", "--ignored=matching", "--ignore-submodules=dirty", *narrowed)
     for state, path in entries:
@@ -65,8 +77,7 @@ def scan(git: Git, start: str, private: Collection[str] = (), only: Collection[s
     found.edited += doubtful + _unwatched(git, tracked)
     renamed = {}
     if ignores_case:
-        paths = [entry[2:] for entry in tracked]
-        renamed = spelling.respelled(git.folder, {*paths, *found.edited}, paths)
+        renamed = spelling.respelled(git.folder, {*found.tracked, *found.edited}, found.tracked)
         found.edited += [*renamed, *renamed.values()]
     if found.edited:
         found.tree = _tree_with_edits(git, found, renamed)

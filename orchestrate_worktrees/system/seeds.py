@@ -1,17 +1,17 @@
 """Capture seeds once, and copy them into worktrees."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
-from orchestrate_worktrees.core import credentials, lines
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying, own_python
+from orchestrate_worktrees.system import copying, lines, own_python
 from orchestrate_worktrees.system.git import Change, Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
@@ -126,12 +126,9 @@ def carried_over(git: Git, change: Change, edited: Path) -> str | None:
         return None
     old, new = git.content(change.path, change.old), git.content(change.path, change.new)
     text = os.fsdecode(edited.read_bytes())
-    return None if "\0" in old + new + text else lines.replay(old, text, new, beside=adds_credential(old, text))
-
-
-def adds_credential(old: str, new: str) -> bool:
-    """Such lines never become a worker's, not even when it edits their neighbours."""
-    return bool(credentials.evident(lines.added(old, new)))
+    if ("\r\n" in old) != ("\r\n" in text):  # git converts them anyway
+        old, new = (re.sub("\r?\n", "\r\n" if "\r\n" in text else "\n", each) for each in (old, new))
+    return None if "\0" in old + new + text else lines.replay(old, text, new, beside=lines.adds_credential(old, text))
 
 
 def plant(
@@ -141,8 +138,12 @@ def plant(
     worktree: Path,
     newer: Sequence[Change],
     unwanted: Collection[str] = (),
+    with_drafts: bool = True,
 ) -> None:
-    """Copy seeds into a worktree. The `newer` changes, made since the base, win where a seed's lines meet them."""
+    """Copy seeds into a worktree. The `newer` changes, made since the base, win where a seed's lines meet them.
+
+    Without `with_drafts`, a file that has changed gets a seed's lines only if they hold a credential.
+    """
     skipped = {*unwanted, *(change.path for change in newer)}
     above_skipped = folders_of(skipped)
 
@@ -151,7 +152,8 @@ def plant(
 
     captured = original(store, seed_paths) if newer else {}
     for change in (change for change in newer if change.path in captured and change.path not in unwanted):
-        if (merged := carried_over(Git(worktree), change, captured[change.path])) is not None:
+        merged = carried_over(git := Git(worktree), change, captured[change.path])
+        if merged is not None and (with_drafts or lines.adds_credential(git.content(change.path, change.new), merged)):
             (worktree / change.path).write_bytes(os.fsencode(merged))
             shutil.copymode(captured[change.path], worktree / change.path)
     for folder, part in _selected(store, seed_paths):
