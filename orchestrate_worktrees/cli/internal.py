@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrate_worktrees.cli import console
-from orchestrate_worktrees.system.repository import Repository, forget_redirects
+from orchestrate_worktrees.system.repository import Repository
 from orchestrate_worktrees.system.store import Store
 
 
@@ -65,8 +65,6 @@ _JOBS: dict[str, Callable[..., None]] = {
 
 
 def _run(job: str, root: str, common: str, session: str, *arguments: str) -> None:
-    if job != "agent":  # its CLI inherits the worker's git settings
-        forget_redirects()
     _JOBS[job](Store(Repository(Path(root), Path(common)), session), *arguments)
 
 

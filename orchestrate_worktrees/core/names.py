@@ -62,6 +62,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"choose from: {listed(known)}" if known else "there are none"
 
 
+def words_in(name: str) -> list[str]:
+    """The words of a name such as `code-reviewer2` or `CodeReviewer`, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
 def listed(names: Iterable[str], limit: int = 10) -> str:
     names = list(names)
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""

@@ -9,7 +9,7 @@ from orchestrate_worktrees.core import placeholders, state
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.errors import UsageError
 from orchestrate_worktrees.operations.observe import Observation
-from orchestrate_worktrees.system import scripts
+from orchestrate_worktrees.system import programs, scripts
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
 TIME_LIMIT = 30
@@ -47,7 +47,7 @@ def _spawn(store: Store, seen: Observation, event: str, worker: Worker | None, n
     values |= placeholders.values_for(run, worker, seen.records[worker.slug].port) if worker else {}
     message = f"{run.name}{f'/{worker.slug}' if worker else ''}: {new_state}. {reason}"
     facts = {"event": event, "state": new_state, "reason": reason, "message": message}
-    env = os.environ | run.defaults.env | placeholders.variables(values | facts)
+    env = programs.inherited() | run.defaults.env | placeholders.variables(values | facts)
     with suppress(OSError, ValueError, UsageError):
         command = placeholders.render(run.notify or "", dict.fromkeys(placeholders.NAMES, "") | values)
         argv = scripts.internal(store, "notify", command, f"{run.coordination_dir}/notify.log")

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from orchestrate_worktrees.core import report_text, text, wording
 from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core.names import words_in
 from orchestrate_worktrees.core.recommendation import failed_verify, recommend, undone_seeds, verdict_of
 from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.changes import Work
@@ -52,7 +53,7 @@ def build(store: Store, found: Inspection) -> Json:
                 "final": e["id"] in advice.final_reviews,
             }
             for e in entries
-            if "security" in (e["intent"]["role"] or "") and seen.records[e["id"]].attempt
+            if "security" in words_in(e["intent"]["role"] or "") and seen.records[e["id"]].attempt
         ],
         "unconfirmed": [
             {"worker": e["id"], "text": item}

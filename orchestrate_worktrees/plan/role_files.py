@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrate_worktrees.core.agents import AGENTS
-from orchestrate_worktrees.core.names import slugify, suggestion
+from orchestrate_worktrees.core.names import slugify, suggestion, words_in
 from orchestrate_worktrees.errors import UsageError
 from orchestrate_worktrees.plan.reading import read_text
 
 MAX_PROMPT_BYTES = 100_000  # it becomes one argument of a command line
 
 _OURS = Path(__file__).with_name("roles")
+_REVIEWING = {"review", "reviews", "reviewer", "reviewers", "reviewing"}
 _EDITING_TOOLS = {"Write", "Edit", "MultiEdit"}
 _USUAL_TOOLS = ("Read", "Grep", "Glob", "Write", "Edit", "Bash", "WebFetch", "WebSearch")
 _TOOL = re.compile(r"[A-Za-z*][\w*-]*")
@@ -36,7 +37,7 @@ class Role:
     @property
     def reviews(self) -> bool:
         """A reviewing role must give a verdict."""
-        return "review" in self.name
+        return not _REVIEWING.isdisjoint(words_in(self.name))
 
     def model_for(self, harness: str | None) -> str | None:
         """A file that names no harness was written for Claude Code, whose model names mean nothing to others."""

@@ -1,12 +1,11 @@
 """The caller's environment, which the tmux session keeps in memory for its workers."""
 
-import os
 import resource
 from collections.abc import Callable
 from typing import TypeVar
 
 from orchestrate_worktrees.core.agents import PARENT_VARIABLES
-from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system import files, programs
 
 LAUNCH_MARK = "ORCHESTRATE_LAUNCH"  # inherited by all that a worker starts, so that we can find it
 TRACE_ID = "ORCHESTRATE_TRACE_ID"
@@ -52,7 +51,7 @@ def of_caller() -> dict[str, str]:
 
     mirrored = placeholders.variables(dict.fromkeys(placeholders.NAMES, ""))
     of_a_parent_worker = (LAUNCH_MARK, TRACE_ID, DEPTH, *CARRIED.values(), *mirrored)
-    env = {name: value for name, value in os.environ.items() if name not in of_a_parent_worker}
+    env = {name: value for name, value in programs.inherited().items() if name not in of_a_parent_worker}
     for name in (*PARENT_VARIABLES, *(["AGENT"] if "OPENCODE" in env else [])):
         env.pop(name, None)
     if "LC_CTYPE" in env:

@@ -60,8 +60,11 @@ class Git:
         programs.announce(command)
         # GitPython forces the C locale, which hooks and filters would inherit.
         locale = {name: os.environ.get(name, "") for name in ("LC_ALL", "LANGUAGE")}
-        if self.hooks:
-            command = ["env", *(f"-u{name}" for name in locale if name not in os.environ), *command]
+        # It also passes on all of our environment, and has no way to leave a variable out.
+        unset = [name for name in programs.REDIRECTS if name in os.environ and name not in self.env]
+        unset += [name for name in locale if self.hooks and name not in os.environ]
+        if unset:
+            command = ["env", *(f"-u{name}" for name in unset), *command]
         execute: Any = GitPython("/").execute
         source, text = (subprocess.PIPE, os.fsencode(stdin)) if isinstance(stdin, str) else (stdin, None)
         # In a session of its own, Ctrl-C cannot cut a command short.

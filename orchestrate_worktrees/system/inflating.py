@@ -55,7 +55,8 @@ class Inflation:
         command = ["/bin/sh", "-c", _SCRIPT, "inflate", revision, str(blocks)]
         programs.announce(["git", "-C", str(git.folder), *_PACK.split()])
         streams: dict[str, Any] = {"stdin": PIPE, "stdout": DEVNULL, "stderr": DEVNULL}
-        packing = Popen(command, cwd=git.folder, env={**os.environ, **git.env}, start_new_session=True, **streams)
+        env = {**programs.inherited(), **git.env}
+        packing = Popen(command, cwd=git.folder, env=env, start_new_session=True, **streams)
         self._undo.enter_context(packing)
         self._undo.callback(_end_group, packing.pid)
         self._git = git

@@ -14,6 +14,24 @@ CORES = min(os.cpu_count() or 1, 8)  # how many checkouts are written at once
 
 _MINIMUM = {"git": ("2.38", "--version"), "tmux": ("3.2a", "-V")}
 
+# Set inside hooks and by parent sessions; each would redirect our commands, and the workers'.
+REDIRECTS = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+)
+
 listeners: list[Callable[[str], None]] = []  # told of each git and tmux command
 
 
@@ -21,6 +39,11 @@ def at_once(wanted: int) -> int:
     """How many threads may run programs, each with its pipes and locks, within `ulimit -n`."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return wanted if limit < 0 else max(1, min(wanted, limit // 16))
+
+
+def inherited() -> dict[str, str]:
+    """Our environment, for the programs that we start. It is a copy, as ours may be that of someone's own program."""
+    return {name: value for name, value in os.environ.items() if name not in REDIRECTS}
 
 
 def announce(command: Sequence[str]) -> None:
@@ -31,6 +54,7 @@ def announce(command: Sequence[str]) -> None:
 def run(command: Sequence[str], stdin: str = "", **options: Any) -> tuple[int, str, str]:
     """Return the exit code, the output and the error output."""
     announce(command)
+    options.setdefault("env", inherited())
     try:
         done = subprocess.run(command, input=os.fsencode(stdin), capture_output=True, **options)
     except FileNotFoundError as error:

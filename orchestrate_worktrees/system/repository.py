@@ -1,29 +1,10 @@
 """Find the repository that holds a folder. Status needs this, so it does without GitPython's import time."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
 from orchestrate_worktrees.system import programs
-
-# Set inside hooks and by parent sessions; each would redirect our commands, and the workers'.
-_REDIRECTS = (
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_CONFIG_PARAMETERS",
-    "GIT_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_NAMESPACE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_WORK_TREE",
-    "GIT_GLOB_PATHSPECS",
-    "GIT_ICASE_PATHSPECS",
-    "GIT_LITERAL_PATHSPECS",
-    "GIT_NOGLOB_PATHSPECS",
-)
 
 
 class Repository(NamedTuple):
@@ -57,13 +38,7 @@ class Repository(NamedTuple):
             (self.home / folder).mkdir(exist_ok=True)
 
 
-def forget_redirects() -> None:
-    for name in _REDIRECTS:
-        os.environ.pop(name, None)
-
-
 def discover(folder: Path) -> Repository:
-    forget_redirects()
     # The "true" between the two paths parts them even when they hold newlines.
     asked = ["--path-format=absolute", "--show-toplevel", "--is-inside-work-tree", "--git-common-dir"]
     code, output, error = programs.run(["git", "-C", str(folder), "rev-parse", *asked])
