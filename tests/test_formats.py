@@ -5,10 +5,8 @@ from pathlib import Path
 import pytest
 from frozen import FORMATS, thaw
 
-from orchestrate_worktrees.system.store import FORMAT_VERSION
 
-
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(path.stem for path in FORMATS.glob("*.json")))
 def released(request, box):
     return thaw(box, FORMATS / f"{request.param}.json")
 

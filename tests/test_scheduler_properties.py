@@ -66,7 +66,7 @@ class World:
         return [slug for slug, seen in self.evidence.items() if seen.alive]
 
     def statuses(self, supervised=True):
-        return state.statuses(self.run, self.records, self.evidence, supervised, self.now)
+        return state.statuses(self.run, self.records, self.evidence, {}, supervised, self.now)
 
     def change(self, slug, **fields):
         self.records[slug] = replace(self.records[slug], **fields)
@@ -208,7 +208,7 @@ def test_no_worker_starts_early_twice_or_over_the_cap_and_all_end(run, random):
             world.exit(random.choice(untimed), random.choice([0, 0, 1]))
         elif waiting:
             world.approve(random.choice(waiting))
-        elif moment := schedule.next_deadline(world.records, world.evidence, world.now):
+        elif moment := schedule.next_deadline(world.records, world.evidence, world.statuses(), world.now):
             world.now = moment
         else:
             break

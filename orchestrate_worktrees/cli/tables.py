@@ -77,7 +77,11 @@ def show_workers(snapshot: dict[str, Any]) -> None:
 
 def details(worker: dict[str, Any]) -> str:
     reason: str = worker["runtime"]["reason"]
-    if worker["state"] == "completed" and (summary := worker["outputs"]["summary"]):
+    if (
+        worker["state"] == "completed"
+        and not worker["runtime"]["outOfDate"]
+        and (summary := worker["outputs"]["summary"])
+    ):
         verdict = worker["outputs"]["verdict"]
         return f"{f'{verdict}: ' if verdict else ''}{summary[0][:200]}"
     if worker["health"] == "stale":

@@ -94,9 +94,14 @@ class Report:
     no_keys: list[str] = field(default_factory=list)
     idle: str | None = None  # why an interactive agent is doing nothing
     throttled: bool = False  # the CLI is itself waiting out a rate limit
-    done: bool = False  # an interactive turn has ended with the handoff
+    progressed: bool = False  # the model has said or done something
+    turn: int = 0  # how many interactive turns have followed the first
+    turn_began_at: float = 0
+    throttled_for: float = 0  # the seconds of this turn that the CLI has waited out
+    done: bool = False  # the latest interactive turn has ended with the handoff
     failure: str | None = None
     failure_kind: FailureKind = "other"
+    resets_at: float | None = None  # of the limit that it met, if the CLI says
 
     @property
     def usage(self) -> Usage:

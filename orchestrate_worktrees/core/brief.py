@@ -36,11 +36,12 @@ _SECTIONS_WANTED = """\
 - `## Could Not Confirm`: what you assumed or could not check."""
 
 _VERDICT_WANTED = (
-    "- `## Verdict`, which is required. Write just one of: SHIP (good as it is), NEEDS WORK (something must be "
-    "fixed first), BLOCKED (it cannot go on without a person)."
+    "- `## Verdict`, which is required. Write one of these and nothing else: SHIP (good as it is), NEEDS WORK "
+    "(something must be fixed first), BLOCKED (it cannot go on without a person)."
 )
 _VERDICT_ALLOWED = (
-    "- `## Verdict`, only if you judge a change (SHIP or NEEDS WORK) or cannot go on without a person (BLOCKED)."
+    "- `## Verdict`, only if you judge a change (SHIP or NEEDS WORK) or cannot go on without a person (BLOCKED). "
+    "BLOCKED reaches a person, who reads your Open Questions and answers in a new turn. So ask, rather than guess."
 )
 
 
@@ -145,12 +146,16 @@ def _completion(worker: Worker) -> str:
         parts.append("You are read-only: change no file.")
     else:
         parts.append("You need not commit: what you leave in the worktree is committed for you.")
+        parts.append(
+            "Do not use `git stash`: all worktrees share one stash, so you could pop someone else's changes. "
+            "To set work aside, commit it."
+        )
         if worker.seed_paths:
             parts.append("Seeded files are context. They become part of your work only if you change them.")
     if worker.is_headless_agent and worker.permissions == "edit":
         allowed = listed((f"`{command}`" for command in (worker.verify, *worker.allow_commands) if command), 100)
         parts.append(
-            "Nobody is there to answer questions or grant permissions. If something is denied, go on without it "
+            "Nobody is there to grant permissions. If something is denied, go on without it "
             "and say so." + (f" You may always run: {allowed}." if allowed else "")
         )
     if worker.owns:
@@ -158,7 +163,8 @@ def _completion(worker: Worker) -> str:
     if worker.verify and not worker.read_only:
         parts.append(f"Your work counts as complete only if this passes afterwards: `{worker.verify}`")
     if worker.harness:
-        parts.append("Your final message is your handoff, and is saved for you. Give it these sections:")
+        later = " End each later turn with it too, brought up to date." if worker.mode == "interactive" else ""
+        parts.append(f"Your final message is your handoff, and is saved for you.{later} Give it these sections:")
     else:
         parts.append(
             f"End with a handoff in Markdown. Write it to `{worker.handoff_file}`, or give it as your final "

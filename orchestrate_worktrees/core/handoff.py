@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from orchestrate_worktrees.core import verdicts
 from orchestrate_worktrees.core.text import clipped, from_terminal
 
 MAX_ITEMS = 200
@@ -30,8 +31,6 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _WRAPPED = re.compile(r"(`{3,})(?:markdown|md|(?=\s*#))[ \t]*\r?\n(.*)\1", re.DOTALL)
 _TABLE_RULE = re.compile(r"\s*\|[-:| ]*")
 _RULE = re.compile(r"\s*(?:[-=*_]\s*){3,}")
-_VERDICT = r"(ship|needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)"
-_HEDGED = r"NEEDS.WORK|BLOCKED|^\W*(?i:ship\W*\?|ship\W+(it )?(once|after|only|if|when|unless|not)\b)"
 _LABEL_LEVEL = 7  # a bold, numbered or plain label ranks below every # heading
 
 
@@ -46,6 +45,7 @@ class Handoff(NamedTuple):
     verdict: str | None
     other: list[str]  # what stands under headings that we do not know
     markdown: dict[str, str]  # each section as it was written, and "other"
+    under_verdict: list[str]  # all that its Verdict sections say, plainly or not
 
 
 def parse(text: str) -> Handoff:
@@ -54,7 +54,7 @@ def parse(text: str) -> Handoff:
     lines: dict[str, list[str]] = {name: [] for name in (*_TITLES, "other")}
     for part in parts[1:]:
         lines[part.name or "other"] += [*part.lines, ""]
-    del lines["verdict"]
+    under_verdict = _items(lines.pop("verdict"))[:MAX_ITEMS]
     found = {name: _items(each)[:MAX_ITEMS] if each else [] for name, each in lines.items()}
     if not found["summary"]:
         lines["summary"], found["summary"] = parts[0].lines, _items(parts[0].lines)[:MAX_ITEMS]
@@ -63,7 +63,7 @@ def parse(text: str) -> Handoff:
     markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
     verdict = _overall([part for part in parts if part.name == "verdict" and _items(part.lines)])
     other = found.pop("other")
-    return Handoff(found, verdict, other, markdown)
+    return Handoff(found, verdict, other, markdown, under_verdict)
 
 
 def has_sections(text: str) -> bool:
@@ -158,13 +158,5 @@ def _tidy(item: str) -> str:
 def _overall(parts: list[_Section]) -> str | None:
     """A heading outranks a mere label, which may quote someone else. Among equals, the worst counts."""
     headed = [part for part in parts if part.level < _LABEL_LEVEL]
-    given = {_verdict(_items(part.lines)) for part in headed or parts}
+    given = {verdicts.read(_items(part.lines)) for part in headed or parts}
     return next((verdict for verdict in ("BLOCKED", "NEEDS WORK", None, "SHIP") if verdict in given), None)
-
-
-def _verdict(items: list[str]) -> str | None:
-    if match := re.match(_VERDICT, _words(items[0])):
-        return None if match[1] == "ship" and re.search(_HEDGED, items[0]) else match[1].upper()
-    # Only SHIP must come first: to miss one of the others would let bad work go on.
-    named = re.findall(r"(?<![Nn]ot )\b(BLOCKED|NEEDS WORK|SHIP)\b", items[0])
-    return named[0] if len(set(named)) == 1 and named[0] != "SHIP" else None

@@ -25,8 +25,6 @@ def failed_verify(record: Record, status: Status) -> bool:
 
 def verdict_of(record: Record, in_handoff: str | None) -> str | None:
     """The graver of the recorded verdict and the handoff's, because that file can be edited or deleted."""
-    if record.phase == "pending":
-        return None  # the handoff is an earlier attempt's
     return next((each for each in ("BLOCKED", "NEEDS WORK", "SHIP") if each in (record.verdict, in_handoff)), None)
 
 
@@ -60,7 +58,9 @@ def recommend(
         if slug not in finished:
             continue
         later = [other for other in run.dependents(slug) if other.slug in changed]
-        fresh = _is_fresh(run, records, slug) and run.ancestors[slug].isdisjoint(edited_since)
+        fresh = not status.out_of_date and run.ancestors[slug].isdisjoint(edited_since)
+        if status.out_of_date:
+            needs_work.append(f"{slug} is out of date, as {listed(status.out_of_date)} moved on: retry {slug}.")
         if verdicts[slug] is None and worker.reviews:
             needs_work.append(f"{slug} gave no verdict.")
         # A file that a later reviewer left behind is no answer to an objection.
@@ -84,9 +84,3 @@ def recommend(
     reasons = ["Every worker completed, and no results conflict."]
     reasons += [f"{listed(final)} reviewed the final code and said SHIP."] if final else []
     return Recommendation("SHIP", reasons + caveats, unreviewed, final)
-
-
-def _is_fresh(run: Run, records: Mapping[str, Record], slug: str) -> bool:
-    """Whether it saw the results that its predecessors have now."""
-    chain = (run.by_slug[each] for each in (slug, *run.ancestors[slug]))
-    return all(records[w.slug].inputs == [records[earlier].result for earlier in w.depends_on] for w in chain)

@@ -10,7 +10,7 @@ State = Literal[
     "not started", "queued", "running", "waiting", "completed", "failed", "skipped", "stopped", "interrupted"
 ]
 Stage = Literal["prepare", "setup", "work", "verify", "commit"]
-Cause = Literal["launch", "resume", "retry", "follow-up"]
+Cause = Literal["launch", "resume", "retry", "follow-up", "unclear verdict"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Outcome:
     exit_code: int | None = None
     kind: FailureKind = "other"
     terminated: bool = False  # by TERM or HUP, as when the machine shuts down
+    resets_at: float | None = None  # of the limit that ended it
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Record:
     ready: bool = False  # the tree is complete, so it may hold work
     furnished: bool = False  # and it has had its submodules, hook and seeds
     saved_tip: str | None = None  # set once `clean` has saved it
+    dropped: bool = False  # cleaned away, so it runs again only when that is asked by name
     set_up: bool = False
     seeded: list[str] = field(default_factory=list)
     seeded_at: float | None = None
@@ -59,12 +61,13 @@ class Record:
     cause: Cause = "launch"
     note: str = ""  # for the next brief
     failures: int = 0
-    throttles: int = 0  # rate limits met, which do not count against `retries`
-    throttled: bool = False  # it is waiting out the last of them
+    throttles: int = 0  # limits met since it last got anywhere; they do not count against `retries`
 
     # The latest start of its pane.
     launch: int = 0
     lingering: int | None = None  # an earlier launch that declared its end and is still alive
+    launches: int = 0  # the highest of the others; `launch` goes back to a lingering one that takes another turn
+    turn: int = 0  # the interactive turn that the rest of this record is about
     attempt: int = 0
     definition: Worker | None = None
     stage: Stage = "prepare"
@@ -88,6 +91,11 @@ class Record:
     def completed(self) -> bool:
         return self.phase == "ended" and self.outcome is not None and self.outcome.state == "completed"
 
+    @property
+    def blocked(self) -> bool:
+        """Its turn has ended with a question for a person."""
+        return self.phase == "ended" and self.outcome is not None and self.outcome.state == "waiting"
+
     def requeued(self, cause: Cause, note: str = "") -> "Record":
         return replace(
             self,
@@ -98,7 +106,7 @@ class Record:
             verdict=None,
             revision="",
             not_before=0,
-            throttled=False,
+            dropped=False,
             finished_at=None,
             work_done=self.work_done and cause == "resume",
         )

@@ -51,7 +51,7 @@ def _worker(worker: Json) -> Iterator[str]:
     verdict = f", verdict {worker['verdict']}" if worker["verdict"] else ""
     attempts = f", {worker['attempts']} attempts" if worker["attempts"] > 1 else ""
     yield f"{worker['worker']} ({worker['state']}{verdict}{attempts})"
-    if worker["state"] != "completed":
+    if worker["state"] != "completed" or worker["outOfDate"]:
         yield f"  {worker['reason']}"
     yield from _bullets(worker["summary"], "  ")
     for key, label in _SAID.items():
@@ -59,6 +59,11 @@ def _worker(worker: Json) -> Iterator[str]:
     yield from _bullets((f"Policy event: {event}" for event in worker["policyEvents"]), "  ")
     if worker["summary"]:
         yield f"  Handoff: {worker['handoffFile']}"
+    for turn in worker["earlierTurns"]:
+        yield f"  An earlier turn{', verdict ' + turn['verdict'] if turn['verdict'] else ''}: {turn['handoffFile']}"
+        yield from _bullets(turn["summary"], "    ", limit=2)
+        questions = (item for item in turn["openQuestions"] if not wording.is_nothing(item))
+        yield from _bullets((f"Question: {item}" for item in questions), "    ")
 
 
 def _files(files: list[Json]) -> list[str]:

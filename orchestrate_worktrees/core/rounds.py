@@ -37,4 +37,5 @@ def _can_revise(run: Run, editor: Worker, records: Mapping[str, Record]) -> bool
     halted = any(
         record.verdict == "BLOCKED" or (record.outcome and record.outcome.state == "stopped") for record in later
     )
-    return records[editor.slug].completed and records[editor.slug].rounds < run.rounds and not halted
+    own = records[editor.slug]
+    return own.completed and not own.dropped and own.rounds < run.rounds and not halted

@@ -9,7 +9,6 @@ from orchestrate_worktrees.core.state import DECLARATION_GRACE, Evidence, Status
 
 Action = Literal["start", "settle", "revise"]
 MAX_BACKOFF = 60
-MAX_THROTTLE_BACKOFF = 300
 
 
 def decide(
@@ -27,6 +26,7 @@ def decide(
         slug: "settle"
         for slug in started.difference(busy)
         if not evidence[slug].begun
+        or evidence[slug].new_turn
         or evidence[slug].declared != records[slug].declared
         or ending(records[slug], evidence[slug], now)
     }
@@ -43,20 +43,17 @@ def decide(
     return actions
 
 
-def next_deadline(records: Mapping[str, Record], evidence: Mapping[str, Evidence], now: float) -> float | None:
+def next_deadline(
+    records: Mapping[str, Record], evidence: Mapping[str, Evidence], statuses: Mapping[str, Status], now: float
+) -> float | None:
     """The next moment at which time alone changes a decision."""
     moments: list[float | None] = []
     for slug, record in records.items():
         if record.phase == "pending":
-            moments.append(record.not_before)
+            moments += [record.not_before, statuses[slug].resumes_at]
         elif record.phase == "started":
-            moments += [deadline(record), evidence[slug].declared_at + DECLARATION_GRACE]
+            moments += [deadline(record, evidence[slug]), evidence[slug].declared_at + DECLARATION_GRACE]
     return min((moment for moment in moments if moment and moment > now), default=None)
-
-
-def throttle_backoff(throttles: int, chance: float) -> float:
-    """`chance`, from 0 to 1, keeps workers that were refused together from returning together."""
-    return float(min(2 * 3 ** (throttles - 1), MAX_THROTTLE_BACKOFF)) * (1 + chance / 2)
 
 
 def backoff(failures: int) -> float:

@@ -2,19 +2,20 @@
 
 import signal
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from orchestrate_worktrees.core import rounds
+from orchestrate_worktrees.core import limits, outdated, rounds
 from orchestrate_worktrees.core.agents import AGENTS, Report, total
+from orchestrate_worktrees.core.limits import Limit
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.naps import Nap, asleep_since
 from orchestrate_worktrees.core.record import Outcome, Record, State
 
 DECLARATION_GRACE = 5
 STALE_AFTER = 300
-MAX_THROTTLES = 6
 LIVE: tuple[State, ...] = ("queued", "running", "waiting")
 UNSUCCESSFUL: tuple[State, ...] = ("failed", "skipped", "stopped", "interrupted")
 
@@ -38,6 +39,8 @@ class Evidence:
     report: Report = field(default_factory=Report)  # an agent's, from whichever launch
     agent: Report | None = None  # the same, when it is from this launch
     questions: tuple[str, ...] = ()
+    new_turn: bool = False  # its agent has begun a turn that the stored record does not have yet
+    naps: Sequence[Nap] = ()
 
 
 class Status(NamedTuple):
@@ -47,6 +50,8 @@ class Status(NamedTuple):
     can_start: bool = False
     over_budget: bool = False
     sent_back: bool = False
+    resumes_at: float | None = None  # when the limit that it waits out is over
+    out_of_date: Sequence[str] = ()  # the earlier workers that have moved on since it started
 
 
 def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
@@ -57,7 +62,7 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
     declared = evidence.declared if record.stage == "work" else None
     agent = evidence.agent if record.stage == "work" else None
     if code and agent and agent.failure:
-        return Outcome("failed", agent.failure, code, agent.failure_kind, terminated=code in _TERMINATED)
+        return Outcome("failed", agent.failure, code, agent.failure_kind, code in _TERMINATED, agent.resets_at)
     if agent and (code == 0 or (agent.done and code is None)):
         return Outcome("completed", f"{AGENTS[agent.harness].title} finished and gave its handoff.", code)
     if code:
@@ -72,15 +77,18 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
         if evidence.pane_dead:
             return Outcome("failed", f"{subject} was killed before its exit could be recorded.", terminated=True)
         return Outcome("interrupted", "Its pane or the machine went away while it ran.")
-    if record.definition and (limit := deadline(record)) and now >= limit:
+    if record.definition and (limit := deadline(record, evidence)) and now >= limit:
         return Outcome("failed", f"It timed out after {record.definition.timeout:g} s.")
     return None
 
 
-def deadline(record: Record) -> float | None:
-    if record.definition and record.definition.timeout and record.started_at:
-        return record.started_at + record.definition.timeout
-    return None
+def deadline(record: Record, evidence: Evidence) -> float | None:
+    """When it times out. Neither the machine's sleep nor its CLI's waiting out a limit counts."""
+    report = evidence.report if evidence.report.launch == (record.lingering or record.launch) else Report()
+    if not (record.definition and record.definition.timeout and record.started_at) or report.throttled:
+        return None
+    excused = asleep_since(record.started_at, evidence.naps) + report.throttled_for
+    return record.started_at + record.definition.timeout + excused
 
 
 def _describe_exit(code: int) -> str:
@@ -93,7 +101,7 @@ def _describe_exit(code: int) -> str:
 def will_retry(worker: Worker, record: Record, outcome: Outcome) -> bool:
     ran = record.stage in ("setup", "work", "verify")
     if outcome.kind == "rate limit":
-        return record.throttles < MAX_THROTTLES
+        return True
     return outcome.state == "failed" and outcome.kind == "other" and ran and record.failures < worker.retries
 
 
@@ -106,60 +114,68 @@ def budget_reached(run: Run, evidence: Mapping[str, Evidence]) -> str | None:
     )
 
 
-def _rate_limited(
-    run: Run, records: Mapping[str, Record], evidence: Mapping[str, Evidence], now: float
-) -> set[str | None]:
-    """The harnesses whose provider is pushing back."""
-
-    def is_limited(record: Record, agent: Report | None) -> bool:
-        if record.phase == "pending":
-            return record.throttled and now < record.not_before
-        return agent is not None and (agent.throttled or (agent.failure_kind == "rate limit" and not agent.idle))
-
-    return {w.harness for w in run.workers if w.harness and is_limited(records[w.slug], evidence[w.slug].agent)}
+def _throttled(evidence: Iterable[Evidence]) -> set[str]:
+    """The harnesses whose provider is pushing back on a running worker."""
+    agents = (seen.agent for seen in evidence if seen.agent)
+    return {agent.harness for agent in agents if agent.throttled or agent.failure_kind == "rate limit"}
 
 
 def statuses(
-    run: Run, records: Mapping[str, Record], evidence: Mapping[str, Evidence], supervised: bool, now: float
+    run: Run,
+    records: Mapping[str, Record],
+    evidence: Mapping[str, Evidence],
+    held: Mapping[str, Limit],
+    supervised: bool,
+    now: float,
 ) -> dict[str, Status]:
-    """`supervised` says whether anything is left that would act on the session."""
+    """`held` has each harness's latest limit. `supervised` says whether anything would act on the session."""
     found: dict[str, Status] = {}
-    sent_back = rounds.due(run, records)
-    spent, limited = budget_reached(run, evidence), _rate_limited(run, records, evidence, now)
+    sent_back, out_of_date = rounds.due(run, records), outdated.causes(run, records)
+    spent, throttled = budget_reached(run, evidence), _throttled(evidence.values())
     for worker in run.in_order:
-        record = records[worker.slug]
+        record, harness = records[worker.slug], worker.harness or ""
         if record.phase == "pending":
             status = _pending(worker, records, found, now)
             if spent and status.state != "skipped":
                 status = Status("not started", spent, over_budget=True)
-            elif status.can_start and worker.harness in limited:
-                status = Status(
-                    "queued", f"New starts of {worker.harness} wait, because another worker met a rate limit."
-                )
+            elif status.can_start and harness in held and now < (until := held[harness].until):
+                reason = f"{AGENTS[harness].title} met a usage limit, rate limit or overload."
+                status = Status("queued", f"{reason} It resumes at {limits.local_time(until)}.", resumes_at=until)
+            elif status.can_start and harness in throttled:
+                status = Status("queued", f"New starts of {harness} wait, because another worker met a rate limit.")
         elif record.phase == "started":
             status = _started(worker, record, evidence[worker.slug], supervised, now)
         else:
             assert record.outcome
-            status = _ended(record.outcome)
+            status = _ended(worker, record.outcome)
             if worker.slug in sent_back:
                 status = Status("queued", "A review said NEEDS WORK, so it runs again.", sent_back=True)
             elif status.state == "completed" and (editors := run.ancestors[worker.slug].intersection(sent_back)):
                 status = Status("queued", f"It runs again after {listed(sorted(editors))}.")
+        if worker.slug in out_of_date and status.state != "queued":
+            moved_on = out_of_date[worker.slug]
+            reason = f"{status.reason} {why_out_of_date(worker.slug, moved_on)}"
+            status = status._replace(reason=reason, out_of_date=moved_on)
         if status.state == "queued" and not supervised:
-            status = Status(
-                "not started", "Nothing is running the session; --execute resumes it.", None, status.can_start
-            )
+            reason = "Nothing is running the session; --execute resumes it."
+            status = Status("not started", reason, can_start=status.can_start, resumes_at=status.resumes_at)
         found[worker.slug] = status
     return found
 
 
-def _ended(outcome: Outcome) -> Status:
-    return Status(outcome.state, outcome.reason, outcome.exit_code)
+def why_out_of_date(slug: str, moved_on: Iterable[str]) -> str:
+    return f"It is out of date, as it was built on earlier work of {listed(moved_on)}: orchestrate retry {slug}."
+
+
+def _ended(worker: Worker, outcome: Outcome) -> Status:
+    hint = f" To answer: orchestrate send {worker.slug} TEXT." if outcome.state == "waiting" else ""
+    return Status(outcome.state, outcome.reason + hint, outcome.exit_code)
 
 
 def _pending(worker: Worker, records: Mapping[str, Record], earlier: Mapping[str, Status], now: float) -> Status:
     record = records[worker.slug]
-    if blocked := [slug for slug in worker.depends_on if records[slug].verdict == "BLOCKED"]:
+    completed = [slug for slug in worker.depends_on if records[slug].completed]
+    if blocked := [slug for slug in completed if records[slug].verdict == "BLOCKED"]:
         return Status("skipped", f"It depends on {listed(blocked)}, which reported BLOCKED.")
     if lost := [slug for slug in worker.depends_on if earlier[slug].state in UNSUCCESSFUL]:
         return Status("skipped", f"It depends on {listed(lost)}, which did not complete.")
@@ -167,11 +183,6 @@ def _pending(worker: Worker, records: Mapping[str, Record], earlier: Mapping[str
         return Status("queued", f"It starts after {listed(unfinished)}.")
     if worker.requires_approval and not record.approved:
         return Status("waiting", f"It needs approval to start: orchestrate approve {worker.slug}.")
-    if now < record.not_before and record.throttled:
-        return Status(
-            "queued",
-            f"It met a rate limit or overload; retry {record.throttles} of {MAX_THROTTLES} follows after a pause.",
-        )
     if now < record.not_before:
         return Status("queued", f"Attempt {record.attempt} failed; the next follows after a pause.")
     return Status("queued", "It starts as soon as it has a free slot and its worktree.", can_start=True)
@@ -192,8 +203,9 @@ def _started(worker: Worker, record: Record, evidence: Evidence, supervised: boo
     if evidence.alive and evidence.exit_code is None:
         return Status("running", f"It is being ended. {outcome.reason}")
     if will_retry(worker, record, outcome):
-        return Status("queued", f"{outcome.reason} It will be retried.", outcome.exit_code)
-    return _ended(outcome)
+        reason = f"{outcome.reason} It will be retried."
+        return Status("queued", reason, outcome.exit_code, resumes_at=outcome.resets_at)
+    return _ended(worker, outcome)
 
 
 def _of_agent(agent: Report, questions: tuple[str, ...]) -> Status:
@@ -203,9 +215,10 @@ def _of_agent(agent: Report, questions: tuple[str, ...]) -> Status:
     return Status("running", f"{AGENTS[agent.harness].title} {doing}.")
 
 
-def health(state: str, active_at: float | None, now: float) -> str:
+def health(state: str, evidence: Evidence, now: float) -> str:
     if state == "running":
-        return "stale" if now - (active_at or 0) >= STALE_AFTER else "healthy"
+        active_at = evidence.active_at or 0
+        return "stale" if now - active_at - asleep_since(active_at, evidence.naps) >= STALE_AFTER else "healthy"
     if state in ("failed", "interrupted"):
         return "degraded"
     return "healthy" if state in ("completed", "waiting") else "unknown"

@@ -1,6 +1,5 @@
 """The events that every harness's output becomes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -48,11 +47,19 @@ class Throttled:
 
 
 @dataclass(frozen=True)
+class Resets:
+    """When a limit is over, from a CLI that says so apart from its error."""
+
+    at: float
+
+
+@dataclass(frozen=True)
 class Failed:
-    """After an authentication failure the CLI is ended at once."""
+    """After a limit the CLI is ended, and so is a headless one that is not logged in."""
 
     message: str
     kind: FailureKind = "other"
+    resets_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -82,28 +89,20 @@ class Asking:
 
 
 Event = (
-    Conversation | Said | ToolCall | Notice | Denied | Used | Throttled | Failed | Answered | Working | Idle | Asking
+    Conversation
+    | Said
+    | ToolCall
+    | Notice
+    | Denied
+    | Used
+    | Throttled
+    | Resets
+    | Failed
+    | Answered
+    | Working
+    | Idle
+    | Asking
 )
-
-
-def failure(message: str, status: int | None = None) -> Failed:
-    """Classify an error by its HTTP status or, where the CLI gives none, by its words."""
-    if status is None and (found := re.search(r"\b(?:status|code|error)\W{1,4}(401|429|5\d\d)\b", message, re.I)):
-        status = int(found[1])
-    if status == 401 or re.search(
-        r"not logged in|invalid api key|api key not valid|unauthorized|auth method", message, re.I
-    ):
-        return Failed(message, "authentication")
-    if status == 429 or (status or 0) >= 500 or re.search(r"rate.?limit|overloaded|high demand", message, re.I):
-        return Failed(message, "rate limit")
-    return Failed(message)
-
-
-def retrying(error: Failed) -> Event:
-    """What to make of an error after which the CLI will try again."""
-    if error.kind == "other":
-        return Notice(error.message)
-    return error if error.kind == "authentication" else Throttled()
 
 
 def describe_call(tool: str, arguments: Any) -> str:

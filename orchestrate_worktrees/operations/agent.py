@@ -20,7 +20,7 @@ from orchestrate_worktrees.harnesses.json_lines import Tail
 from orchestrate_worktrees.harnesses.permissions import simple_commands
 from orchestrate_worktrees.operations.agent_events import Tracker
 from orchestrate_worktrees.operations.agent_terminal import PaneTerminal
-from orchestrate_worktrees.system import files, scripts
+from orchestrate_worktrees.system import files, processes, scripts
 from orchestrate_worktrees.system.store import Store
 
 POLL_EVERY = 0.2
@@ -38,11 +38,11 @@ def run_agent(store: Store, slug: str, show: Callable[[str], None]) -> int:
     request = _request(store, worker, record, tracker.report.conversation)
     try:
         code = run(request, tracker)
-        if request.resume and code > 0 and not tracker.has_progressed and tracker.report.failure_kind == "other":
+        if request.resume and code > 0 and not tracker.report.progressed and tracker.report.failure_kind == "other":
             show("The earlier conversation could not be resumed, so a new one starts.")
             tracker = Tracker(store, worker, record.launch, show, afresh=True)
             code = run(replace(request, resume=None, prompt=_whole_brief(worker)), tracker)
-            if not tracker.has_progressed:  # so the fault was not the earlier conversation's
+            if not tracker.report.progressed:  # so the fault was not the earlier conversation's
                 tracker.report.conversation = request.resume
     except OSError as error:
         tracker.take([Failed(f"it could not be run: {error}")])
@@ -62,7 +62,7 @@ def _request(store: Store, worker: Worker, record: Record, conversation: str | N
     run = store.run()
     verify = placeholders.render(worker.verify or "", placeholders.values_for(run, worker, record.port))
     spent = total(store.report(other.slug).usage for other in run.workers).cost or 0
-    follows_up = conversation and record.cause == "follow-up"
+    follows_up = conversation and record.cause in ("follow-up", "unclear verdict")
     return Request(
         prompt=brief.follow_up(record.note) if follows_up else _whole_brief(worker),
         worktree=worker.worktree,
@@ -93,29 +93,36 @@ def _run_headless(request: Request, tracker: Tracker) -> int:
     with open(prompt, "rb") as stdin, open(tracker.worker.events_file, "ab") as raw:
         output = Tail(raw.name, from_end=True)
         process = subprocess.Popen(invocation.argv, env=_prepare(invocation), stdin=stdin, stdout=raw, stderr=raw)
-    for ended in _moments(process):
+    for ended in _moments(process, tracker):
         for line in output.lines(ended):
             tracker.read(reader, line)
         tracker.take(reader.poll())
-        if tracker.report.failure_kind == "authentication":
-            process.terminate()  # some would retry for minutes
-            return 1
-    return process.returncode
+    return 1 if tracker.must_end else process.returncode
 
 
 def _run_interactive(request: Request, tracker: Tracker) -> int:
     invocation, watcher = harnesses.load(tracker.harness).interactive(request)
     terminal = PaneTerminal(f"{request.folder}/hooks.jsonl")
     process = subprocess.Popen(invocation.argv, env=_prepare(invocation) | {common.HOOK_LOG: terminal.hook_log})
-    for _ in _moments(process):
+    for _ in _moments(process, tracker):
         tracker.take(watcher.poll(terminal))
-    return process.returncode
+    return 1 if tracker.must_end else process.returncode
 
 
-def _moments(process: "subprocess.Popen[bytes]") -> Iterator[bool]:
+def _moments(process: "subprocess.Popen[bytes]", tracker: Tracker) -> Iterator[bool]:
     """Yield False a few times a second while the process runs, and then True."""
     while process.poll() is None:
         yield False
+        if tracker.must_end:
+            _end(process)
         with suppress(subprocess.TimeoutExpired):
             process.wait(POLL_EVERY)
     yield True
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Give it the time to save its conversation, which the next run resumes."""
+    files.wait_until(lambda: process.poll() is not None, 1)
+    process.terminate()
+    files.wait_until(lambda: process.poll() is not None, processes.GRACE)
+    process.kill()

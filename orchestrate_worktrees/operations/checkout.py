@@ -55,7 +55,7 @@ def ensure_worktree(store: Store, run: Run, worker: Worker, record: Record, git:
     if record.unmarked_at:
         record = store.save_record(worker.slug, Workspace(store, worker, record).with_context_marked(just_ended=False))
     if record.unverified:
-        record = _undo_verify(store, worker, record)
+        record = undo_verify(store, worker, record)
     if record.inputs != list(inputs.values()):
         record = _catch_up(store, run, worker, record, git, inputs)
     return record
@@ -190,7 +190,7 @@ def file_clock(store: Store, worker: Worker) -> float:
     return marker.stat().st_ctime
 
 
-def _undo_verify(store: Store, worker: Worker, record: Record) -> Record:
+def undo_verify(store: Store, worker: Worker, record: Record) -> Record:
     """Take back what the last verify wrote, or the next could pass on files that the result lacks."""
     assert record.unverified and record.seen
     space = Workspace(store, worker, record)

@@ -13,14 +13,13 @@ from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
 from orchestrate_worktrees.operations import checking, control, coordination, moving, saving
 from orchestrate_worktrees.operations.objects import release, repository_git
-from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.observe import observe, with_latest_turn
 from orchestrate_worktrees.operations.saving import Saved
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, files, panes, ports, programs, spares, worktrees
 from orchestrate_worktrees.system.store import Store
 
 _AT_ONCE = 8  # more than most machines have cores, since saving and deleting wait for the disk
-_CLEANED = Outcome("stopped", "It was cleaned away before it started.")
 
 
 def clean(store: Store, workers: Sequence[Worker], force: bool = False) -> list[Saved]:
@@ -80,7 +79,7 @@ def _save_and_remove(
         store.lock_workers(worker.slug for worker in workers),
         ThreadPoolExecutor(programs.at_once(_AT_ONCE)) as pool,
     ):
-        records = store.records(run)
+        records = {slug: with_latest_turn(store, record) for slug, record in store.records(run).items()}
         if restarted := [worker.slug for worker in workers if records[worker.slug].phase == "started"]:
             raise OrchestrateError(f"started again meanwhile: {listed(restarted)}", "nothing was removed; try again")
         spaces = {worker.slug: Workspace(store, worker, records[worker.slug]) for worker in workers}
@@ -111,8 +110,10 @@ def _save_and_remove(
 
 def _remove(store: Store, worker: Worker, tip: str | None, spare: bool) -> None:
     record = store.record(worker.slug)
-    if record.phase == "pending":
-        record = record.ended(_CLEANED, time.time())
+    if record.outcome is None or record.outcome.state not in ("completed", "failed"):
+        cleaned = Outcome("stopped", f"It was cleaned away. To run it again: orchestrate retry {worker.slug}.")
+        record = record.ended(cleaned, record.finished_at or time.time())
+    record = replace(record, dropped=True)
     if record.claimed:
         worktrees.remove_stale_locks(store.repository, worker.branch, packed=record.saved_tip is not None)
         # From here on the tree counts as holding nothing, so a half-deleted one is never saved as work.

@@ -13,6 +13,7 @@ def build(found: Inspection) -> Json:
             {
                 "worker": w["id"],
                 "state": w["state"],
+                **{key: w["runtime"][key] for key in ("reason", "resumesAt", "outOfDate")},
                 "branch": w["branch"],
                 "pane": w["runtime"]["pane"],
                 "worktree": w["worktree"] if seen.records[w["id"]].ready else None,

@@ -147,6 +147,20 @@ def shelve_handoff(worker: Worker, attempt: int) -> str | None:
     return shelved
 
 
+def copy_handoff_aside(worker: Worker, attempt: int, turn: int) -> None:
+    """An interactive agent's handoff stands until a later turn ends with another."""
+    if files.read(worker.handoff_file) != brief.empty_handoff(worker):
+        shutil.copyfile(worker.handoff_file, f"{worker.folder}/handoff-attempt-{attempt}-turn-{turn}.md")
+
+
+def earlier_handoffs(worker: Worker) -> dict[str, str]:
+    """The path and text of each handoff that a later one has replaced, oldest first."""
+    paths = sorted(map(str, Path(worker.folder).glob("handoff-attempt-*.md")), key=lambda p: files.modified_at(p) or 0)
+    by_text = {files.read(path): path for path in paths}
+    by_text.pop(files.read(worker.handoff_file), None)
+    return {path: text for text, path in by_text.items()}
+
+
 def cap_logs(worker: Worker) -> None:
     for path in (worker.log_file, worker.events_file) if worker.harness else (worker.log_file,):
         _cap(path)

@@ -109,6 +109,8 @@ def _session(store: Store) -> Check:
         if run.plan_file
         else f"orchestrate retry WORKER -s {store.name}"
     )
+    if seen.trouble:
+        return Check(subject, "problem", seen.trouble, "put that right, and it carries on by itself")
     if gone := [w.worktree for w in run.workers if seen.records[w.slug].ready and copying.is_vacant(Path(w.worktree))]:
         return Check(subject, "note", f"{detail}; the worktree {gone[0]} is gone", f"orchestrate clean -s {store.name}")
     if "interrupted" in states or "not started" in states:

@@ -17,6 +17,7 @@ from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
 from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.checkout_rules import Rules
+from orchestrate_worktrees.system.clock import Heartbeat
 from orchestrate_worktrees.system.inflating import Inflation
 from orchestrate_worktrees.system.programs import CORES, at_once
 from orchestrate_worktrees.system.store import Store
@@ -34,6 +35,7 @@ class Driver:
         self._settles = ThreadPoolExecutor(at_once(8))
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
+        self._heartbeat = Heartbeat(store.heartbeat)
         self.busy: dict[str, Future[None]] = {}
 
     def wake(self, *_: object) -> None:
@@ -48,6 +50,7 @@ class Driver:
         store, began = self._store, time.thread_time()
         for slug in [slug for slug, action in self.busy.items() if action.done()]:
             self.busy.pop(slug).result()
+        self._heartbeat.beat()
         seen = observe(store)
         actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now, only)
         batch = None
@@ -77,15 +80,19 @@ class Driver:
         else:
             self.pause(seen)
 
-    def pause(self, seen: Observation) -> None:
+    def pause(self, seen: Observation, at_most: float = LOOK_EVERY) -> None:
         """Return when another step may find something to do."""
-        due = min(schedule.next_deadline(seen.records, seen.evidence, seen.now) or float("inf"), seen.now + LOOK_EVERY)
+        due = min(
+            schedule.next_deadline(seen.records, seen.evidence, seen.statuses, seen.now) or float("inf"),
+            seen.now + at_most,
+        )
         # In a large session, let events gather rather than spend a core on looking.
         time.sleep(4 * self._step_cost if len(seen.records) > 32 else 0)
         while (left := due - time.time()) > 0:
             with suppress(Empty):
                 self._wakes.get(timeout=min(left, GLANCE_EVERY))
                 break
+            self._heartbeat.beat()
             if self._glance(seen):
                 break
         while not self._wakes.empty():

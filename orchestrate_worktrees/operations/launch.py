@@ -140,7 +140,7 @@ def _requeue(store: Store, run: Run, reopened: bool) -> None:
     for worker in run.workers:
         with store.lock_worker(worker.slug):
             record = settle_locked(store, run, worker)
-            if record.phase != "ended" or record.outcome is None:
+            if record.phase != "ended" or record.outcome is None or record.dropped:
                 continue
             state = record.outcome.state
             # A shutdown sends TERM to the workers before it ends tmux.

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
+from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.state import Status
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
 from orchestrate_worktrees.operations import checking, moving, policy, resolving, saving, target
 from orchestrate_worktrees.operations.objects import looking_git, publish, repository_git, session_git
-from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.observe import observe, with_latest_turn
 from orchestrate_worktrees.operations.stacking import LANDS, Candidate, Stack, Verdict, stack
 from orchestrate_worktrees.operations.target import Move
 from orchestrate_worktrees.operations.work import Workspace
@@ -25,6 +27,7 @@ class Options:
     squash: bool = False
     dry_run: bool = False
     resolve: bool = False
+    force: bool = False  # land work that is held back
     launcher_command: str | None = None  # for the workers that resolve
     verify: str | None = None  # in place of the plan's; "" for none
     progress: Callable[[str], None] = lambda message: None
@@ -98,7 +101,7 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
     with ExitStack() as scope:
         git = scope.enter_context(looking_git(store)) if options.dry_run else session_git(store)
         run = store.run()
-        candidates = _candidates(store, slugs, git, options.dry_run)
+        candidates = _candidates(store, slugs, git, options)
         old, onto = _onto(store, run, merged.branch)
 
         def plan_move(built: Stack) -> Move:
@@ -143,17 +146,14 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
     return candidates
 
 
-def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> list[Candidate]:
+def _candidates(store: Store, slugs: Sequence[str], git: Git, options: Options) -> list[Candidate]:
     seen = observe(store)
     run = seen.run
     # A worker that was cleaned away lands only when it is named, or another builds on it.
-    named, slugs = (
-        slugs,
-        slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result],
-    )
+    slugs = slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result]
     wanted = set(slugs).union(*(run.ancestors[slug] for slug in slugs))
     found = {
-        worker.slug: _candidate(store, worker, seen.statuses[worker.slug].state, git, dry_run)
+        worker.slug: _candidate(store, worker, seen.statuses[worker.slug], git, options)
         for worker in run.in_order
         if worker.slug in wanted or worker.resolves
     }
@@ -161,19 +161,28 @@ def _candidates(store: Store, slugs: Sequence[str], git: Git, dry_run: bool) -> 
     for own in (candidate for candidate in found.values() if not candidate.worker.resolves):
         resolvers = (other for other in reversed(run.workers) if own.commit and other.resolves[1:] == [own.commit])
         resolution = next(((other, result) for other in resolvers if (result := found[other.slug].commit)), None)
-        blocked = own.record.verdict == "BLOCKED" and own.worker.slug not in named
-        candidates.append(replace(own, blocked=blocked, resolution=resolution))
+        held = None if options.force else _why_held(own.record, seen.statuses[own.worker.slug])
+        candidates.append(replace(own, held=held, resolution=resolution))
     return candidates
 
 
-def _candidate(store: Store, worker: Worker, state: str, git: Git, dry_run: bool) -> Candidate:
+def _why_held(record: Record, status: Status) -> str | None:
+    if record.verdict == "BLOCKED":
+        return "it reported BLOCKED"
+    if status.out_of_date:
+        return f"it is out of date, as it was built on earlier work of {listed(status.out_of_date)}"
+    return None
+
+
+def _candidate(store: Store, worker: Worker, status: Status, git: Git, options: Options) -> Candidate:
     """Its result includes whatever has been done in its worktree since it completed."""
-    if state != "completed":
-        return Candidate(worker, store.record(worker.slug), None, state)
+    dry_run, record = options.dry_run, store.record(worker.slug)
+    if status.state != "completed" and not (options.force and record.blocked and not worker.resolves):
+        return Candidate(worker, record, None, status.state)
     with store.lock_worker(worker.slug):
-        record = store.record(worker.slug)
-        if record.phase != "ended":
-            return Candidate(worker, record, None)
+        record = with_latest_turn(store, store.record(worker.slug))
+        if not (record.completed or (options.force and record.blocked)):
+            return Candidate(worker, record, None, "running")
         space = Workspace(store, worker, record, git)
         if not space.exists:
             return Candidate(worker, record, space.current())

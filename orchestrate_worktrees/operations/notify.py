@@ -1,4 +1,4 @@
-"""Run the plan's `notify` command when a worker fails or needs a person, and when the session ends."""
+"""Run the plan's `notify` command when a worker fails, needs a person or meets a limit, and when the session ends."""
 
 import os
 import signal
@@ -30,12 +30,19 @@ def announce(store: Store, seen: Observation) -> None:
             news[worker.slug] = f"{record.launch} {record.finished_at} {status.reason}"
             if told.get(worker.slug) != news[worker.slug]:
                 _spawn(store, seen, _EVENTS[status.state], worker, status.state, status.reason)
-    if not seen.has_work:
+        if status.resumes_at and (limit := seen.limits.get(worker.harness or "")) and limit.is_lasting:
+            key = f"limit of {worker.harness}"
+            if key not in news and told.get(key) != str(limit.since):
+                _spawn(store, seen, "limit", worker, status.state, status.reason)
+            news[key] = str(limit.since)
+    states = [status.state for status in seen.statuses.values()]
+    if not seen.has_work and "waiting" not in states:
         news[""] = str(max(record.finished_at or 0 for record in seen.records.values()))
         if told.get("") != news[""]:
-            states = [status.state for status in seen.statuses.values()]
             reason = state.budget_reached(seen.run, seen.evidence) or f"{state.tally(states)}."
             _spawn(store, seen, "ended", None, state.session_state(states), reason)
+    # A limit stays told through each try that meets it again.
+    news = {key: since for key, since in told.items() if key.startswith("limit of ")} | news
     if news != told:
         save_json(path, news)
 

@@ -2,17 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrate_worktrees.core import state, status_file
+from orchestrate_worktrees.core import state, status_file, turns
 from orchestrate_worktrees.core.agents import Report
+from orchestrate_worktrees.core.limits import Limit
 from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.naps import Nap
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.state import Evidence, Status
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import files, panes, processes
+from orchestrate_worktrees.system import clock, files, limits, panes, processes
 from orchestrate_worktrees.system.store import Store
 from orchestrate_worktrees.system.tmux import Pane
 
@@ -24,7 +27,15 @@ class Observation(NamedTuple):
     statuses: dict[str, Status]
     panes: dict[str, Pane]  # by slug
     supervisor: Pane | None
+    limits: dict[str, Limit]  # by harness
     now: float
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the session is getting nowhere, if its supervisor keeps failing."""
+        if self.supervisor and self.supervisor.trouble:
+            return f"The supervisor keeps failing, so nothing new starts or is recorded: {self.supervisor.trouble}"
+        return None
 
     @property
     def has_work(self) -> bool:
@@ -40,29 +51,37 @@ class Observation(NamedTuple):
 def observe(store: Store) -> Observation:
     while True:
         run = store.run()
-        records = store.records(run)
+        stored = store.records(run)
+        records = {slug: with_latest_turn(store, record) for slug, record in stored.items()}
         listing = list_panes(store)
         by_tag = {pane.tag: pane for pane in listing}
         own = {}
         for worker in run.workers:
             record = records[worker.slug]
             tags = (
-                panes.launch_tag(worker, launch or 0) for launch in (record.lingering, record.launch, record.launch - 1)
+                panes.launch_tag(worker, launch or 0) for launch in (record.lingering, record.launch, record.launches)
             )
             if pane := next((by_tag[tag] for tag in tags if tag in by_tag), None):
                 own[worker.slug] = pane
-        evidence = {w.slug: evidence_of(store, w, records[w.slug], by_tag) for w in run.workers}
+        naps = clock.naps(store.heartbeat)
+        evidence = {w.slug: evidence_of(store, w, records[w.slug], by_tag, naps) for w in run.workers}
+        for slug in (slug for slug, record in records.items() if record is not stored[slug]):
+            evidence[slug] = replace(evidence[slug], new_turn=True, declared=None)  # status.md is the last turn's
         supervisor = panes.supervisor_pane(store, listing)
         started = [evidence[slug] for slug, record in records.items() if record.phase == "started"]
         # A worker's exit revives a missing supervisor.
         supervised = bool(supervisor) or any(seen.alive for seen in started) or files.is_locked(store.driver_lock)
         # What looks abandoned may only have been dealt with while we looked.
         doubtful = not supervised or any(seen.begun and not seen.alive and seen.exit_code is None for seen in started)
-        if not doubtful or records == store.records(run):
-            now = time.time()
-            return Observation(
-                run, records, evidence, state.statuses(run, records, evidence, supervised, now), own, supervisor, now
-            )
+        if not doubtful or stored == store.records(run):
+            held = limits.read(store.repository, {worker.harness for worker in run.workers if worker.harness})
+            statuses = state.statuses(run, records, evidence, held, supervised, now := time.time())
+            return Observation(run, records, evidence, statuses, own, supervisor, held, now)
+
+
+def with_latest_turn(store: Store, record: Record) -> Record:
+    is_interactive = record.definition and record.definition.mode == "interactive"
+    return turns.up_to_date(record, _report(store, record)) if is_interactive else record
 
 
 def list_panes(store: Store) -> list[Pane]:
@@ -72,7 +91,7 @@ def list_panes(store: Store) -> list[Pane]:
         return []  # whether a worker lives is then asked of its process
 
 
-def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, Pane]) -> Evidence:
+def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, Pane], naps: Sequence[Nap]) -> Evidence:
     if record.phase != "started":
         return Evidence(active_at=record.finished_at, report=_report(store, record))
     folder = store.launch_folder(worker.slug, record.launch)
@@ -84,6 +103,8 @@ def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, 
     code = files.read_number(f"{folder}/exit")
     report = _report(store, record)
     agent = report if report.launch == record.launch else None
+    if agent and agent.done and agent.turn != record.turn:
+        agent = replace(agent, done=False, idle=None)  # it has begun a turn since the record was read
     asked = map(files.read, open_questions(store, worker.slug, record.launch)) if agent else ()
     declared = status_file.declaration(files.read(worker.status_file, head=16_000, tail=16_000))
     declared_at = files.modified_at(worker.status_file)
@@ -105,6 +126,7 @@ def evidence_of(store: Store, worker: Worker, record: Record, by_tag: dict[str, 
         agent=agent,
         questions=tuple(filter(None, (*asked, agent.asking if agent else None))),
         report=report,
+        naps=naps,
     )
 
 

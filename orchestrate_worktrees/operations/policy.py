@@ -1,17 +1,19 @@
 """Notice changes that a worker was not meant to make."""
 
 from collections import defaultdict
+from itertools import pairwise, takewhile
 
 from orchestrate_worktrees.core import globs
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.paths import is_under
+from orchestrate_worktrees.core.paths import folders_of, is_under
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import combining, uncommitted
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.work import Workspace
-from orchestrate_worktrees.system import nested, scanning
+from orchestrate_worktrees.system import nested, scanning, scripts
+from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.sharing import shared
 from orchestrate_worktrees.system.store import Store
 
@@ -25,7 +27,7 @@ _OUTSIDE = "It changed files that it does not own: "
 def checkout_state(store: Store) -> dict[str, str]:
     git = repository_git(store)
     try:
-        return scanning.tracked_edits(git) | {_HEAD: git.resolve("HEAD") or ""}
+        return scanning.stamped_edits(git) | {_HEAD: git.resolve("HEAD") or ""}
     except OrchestrateError:
         return {}  # the user's checkout being unreadable is no reason to hold workers up
 
@@ -33,8 +35,8 @@ def checkout_state(store: Store) -> dict[str, str]:
 def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space: Workspace) -> list[str]:
     """The worker's policy events, now that an attempt has ended."""
     found = [event for event in record.policy_events if not event.startswith((_OUTSIDE, _READ_ONLY, _LEFT_OUT))]
-    if changed := _changed_in_checkout(store, record.checkout_state):
-        found.append(f"Tracked files in the main checkout changed while it ran: {listed(changed)}")
+    if changed := _changed_in_checkout(store, worker, record):
+        found.append(f"Files in the main checkout changed while it ran: {listed(changed)}")
     if (worker.owns or worker.read_only) and record.start:
         work = (outcome.state == "completed" and record.result) or space.current() or record.start
         start = combining.own_base(space.git, store.run(), record, work)
@@ -69,13 +71,22 @@ def outside_owns(worker: Worker, changed: list[str]) -> list[str]:
     return [_OUTSIDE + listed(strays, 50)] if strays else []
 
 
-def _changed_in_checkout(store: Store, before: dict[str, str]) -> list[str]:
-    after = checkout_state(store)
+def _changed_in_checkout(store: Store, worker: Worker, record: Record) -> list[str]:
+    """Who left an edit cannot be known, but who moved HEAD can. Whatever others committed is theirs."""
+    before, after = record.checkout_state, checkout_state(store)
     if not before or not after or before == after:
         return []
     changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
     if _HEAD in changed and before[_HEAD] and after[_HEAD]:
-        committed = set(repository_git(store).changed_paths(before[_HEAD], after[_HEAD]))
-        landings = {landing.commit for record in store.records(store.run()).values() for landing in record.landings}
-        changed = changed - committed if after[_HEAD] in landings else changed | committed
+        git = repository_git(store)
+        committed = git.changed_paths(before[_HEAD], after[_HEAD])
+        changed -= {*committed, *(f"{folder}/" for folder in folders_of(committed))} - after.keys()
+        changed |= _moved_by(git, scripts.committer_name(store, worker.slug), before[_HEAD])
     return sorted(changed - {_HEAD})
+
+
+def _moved_by(git: Git, name: str, since: str) -> set[str]:
+    """The paths that changed when this committer moved HEAD, as by a commit or a reset."""
+    moves = [line.split(" ", 1) for line in git("log", "-g", "-n", "1000", "--format=%H %gn", "HEAD").splitlines()]
+    moves = [*takewhile(lambda move: move[0] != since, moves), [since, ""]]
+    return {path for (new, who), (old, _) in pairwise(moves) if who == name for path in git.changed_paths(old, new)}

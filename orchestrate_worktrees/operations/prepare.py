@@ -242,6 +242,8 @@ def _collisions(prepared: Prepared) -> Iterator[Problem]:
     if problem := coordination.foreign(store, run, stored):
         yield problem
     try:
-        panes.refuse_foreign(store, panes.locate(store)[1])
+        listing = panes.locate(store)[1]
+        if not stored:
+            panes.refuse_foreign(store, listing)
     except OrchestrateError as error:
         yield from error.problems

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
-from orchestrate_worktrees.core import report_text, text, wording
-from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.core import handoff, report_text, text, wording
+from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import words_in
 from orchestrate_worktrees.core.recommendation import failed_verify, recommend, undone_seeds, verdict_of
 from orchestrate_worktrees.operations import coordination
@@ -42,7 +42,7 @@ def build(store: Store, found: Inspection) -> Json:
         "agents": _chain(planned),
         "state": taken["session"]["state"],
         "usage": taken["aggregates"]["usage"],
-        "workers": [_worker(entry, verdicts[entry["id"]]) for entry in entries],
+        "workers": [_worker(run.by_slug[entry["id"]], entry, verdicts[entry["id"]]) for entry in entries],
         "filesChanged": [{"worker": work.worker.slug, **file} for work in works for file in work.files],
         "testResults": _test_results(seen, works, edited),
         "security": [
@@ -80,14 +80,17 @@ def _chain(run: Run) -> str:
     return " -> ".join(" + ".join(step) for _, step in groupby(sorted(depth, key=depth.__getitem__), depth.get))
 
 
-def _worker(entry: Json, verdict: str | None) -> Json:
+def _worker(worker: Worker, entry: Json, verdict: str | None) -> Json:
     runtime, outputs = entry["runtime"], entry["outputs"]
     said = ("summary", "findings", "recommendations", "remainingRisks", "openQuestions", "sources")
+    earlier = {path: handoff.parse(written) for path, written in coordination.earlier_handoffs(worker).items()}
     return {
         "worker": entry["id"],
         "role": entry["intent"]["role"],
         "state": entry["state"],
         "reason": runtime["reason"],
+        "resumesAt": runtime["resumesAt"],
+        "outOfDate": runtime["outOfDate"],
         "attempts": runtime["attempt"],
         "branch": entry["branch"],
         "verdict": verdict,
@@ -95,6 +98,10 @@ def _worker(entry: Json, verdict: str | None) -> Json:
         "claimedValidation": outputs["validation"],
         "policyEvents": runtime["policyEvents"],
         "handoffFile": entry["artifacts"]["handoffFile"],
+        "earlierTurns": [
+            {"handoffFile": path, "verdict": turn.verdict, **{key: turn.sections[key] for key in said}}
+            for path, turn in earlier.items()
+        ],
     }
 
 

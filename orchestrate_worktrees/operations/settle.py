@@ -9,11 +9,11 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.state import Evidence
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import coordination, leftovers
-from orchestrate_worktrees.operations.conclude import conclude
+from orchestrate_worktrees.operations import coordination, leftovers, new_turn
+from orchestrate_worktrees.operations.conclude import conclude, question_of
 from orchestrate_worktrees.operations.observe import evidence_of, list_panes
 from orchestrate_worktrees.operations.start import open_pane
-from orchestrate_worktrees.system import files, panes, scripts
+from orchestrate_worktrees.system import clock, files, panes, scripts
 from orchestrate_worktrees.system.store import Store
 
 
@@ -23,16 +23,17 @@ def settle(store: Store, run: Run, worker: Worker) -> None:
 
 
 def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
-    record = store.record(worker.slug)
+    record = new_turn.catch_up(store, run, worker)
     if record.phase != "started":
         return record
     # Whoever starts a pane holds the lock until it has begun, so this one's starter is dead.
     if files.create_once(f"{store.launch_folder(worker.slug, record.launch)}/begun"):
         attempt = record.attempt - (record.stage != "commit")
         return store.save_record(worker.slug, replace(record, phase="pending", attempt=attempt, outcome=None))
-    evidence = evidence_of(store, worker, record, {})
+    naps = clock.naps(store.heartbeat)
+    evidence = evidence_of(store, worker, record, {}, naps)
     if not evidence.alive and evidence.exit_code is None:
-        evidence = evidence_of(store, worker, record, {pane.tag: pane for pane in list_panes(store)})
+        evidence = evidence_of(store, worker, record, {pane.tag: pane for pane in list_panes(store)}, naps)
     outcome = state.ending(record, evidence, time.time())
     if outcome is None:
         noted = replace(record, declared=evidence.declared, declared_at=evidence.declared_at)
@@ -45,7 +46,7 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
     elif evidence.alive and _has_declared(evidence, outcome) and not record.outcome and record.stage == "work":
         # It has declared its end and lives on, perhaps for a person to look at.
         _leave_log_to_itself(store, worker, record)
-        if outcome.state == "completed" and ran.verify:
+        if outcome.state == "completed" and ran.verify and not question_of(store, ran):
             open_pane(store, run, ran, replace(record, lingering=record.launch, work_done=True), {"verify": ran.verify})
             return store.record(worker.slug)
     else:

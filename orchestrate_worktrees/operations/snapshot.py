@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
-from orchestrate_worktrees.core import handoff, state
+from orchestrate_worktrees.core import handoff, state, turns
 from orchestrate_worktrees.core.agents import Usage, total
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
@@ -26,7 +26,8 @@ def take(target: Target, only: Collection[str] = (), with_git: bool = False) -> 
     else:
         from orchestrate_worktrees.operations.unmanaged import read_folder
 
-        workers = [_worker(target.store, None, *found, time.time()) for found in read_folder(target)]
+        found = (each for each in read_folder(target) if not only or each[0].slug in only)
+        workers = [_worker(target.store, None, *each, time.time()) for each in found]
         taken = _snapshot(target.store, None, workers, target.source, None)
     if with_git:
         from orchestrate_worktrees.operations.inspection import add_to_snapshot
@@ -55,7 +56,7 @@ def of_observation(
     pid = files.read_number(store.supervisor_pid) if seen.supervisor else None
     taken = _snapshot(store, seen.run, workers, source or {"type": "session", "value": store.name}, pid)
     taken["session"]["state"] = state.session_state(status.state for status in seen.statuses.values())
-    taken["session"]["reason"] = state.budget_reached(seen.run, seen.evidence)
+    taken["session"]["reason"] = seen.trouble or state.budget_reached(seen.run, seen.evidence)
     return taken
 
 
@@ -108,12 +109,13 @@ def _worker(
     intent = record.definition if record.definition and record.phase != "pending" else worker
     said = handoff.parse(store.handoff(worker))
     outputs = dict(said.sections)
+    verdict = said.verdict if turns.has_own_handoff(record) else None
     reported_events = outputs.pop("policyEvents")
     return {
         "id": worker.slug,
         "label": worker.name,
         "state": status.state,
-        "health": state.health(status.state, evidence.active_at, now),
+        "health": state.health(status.state, evidence, now),
         "branch": worker.branch or None,
         "worktree": worker.worktree or None,
         "runtime": {
@@ -130,6 +132,8 @@ def _worker(
             "startedAt": iso_time(record.started_at),
             "finishedAt": iso_time(record.finished_at or (None if status.state in state.LIVE else evidence.exited_at)),
             "lastActivityAt": iso_time(evidence.active_at),
+            "resumesAt": iso_time(status.resumes_at),
+            "outOfDate": list(status.out_of_date),
             "harness": intent.harness,
             "traceId": worker.trace_id or None,
             "parentId": run and run.trace_id,
@@ -143,7 +147,7 @@ def _worker(
             "role": intent.role,
             "dependsOn": intent.depends_on,
         },
-        "outputs": {**outputs, "verdict": said.verdict, "commit": record.result, "diff": None},
+        "outputs": {**outputs, "verdict": verdict, "commit": record.result, "diff": None},
         "artifacts": {
             "statusFile": worker.status_file,
             "taskFile": worker.task_file,

@@ -25,7 +25,7 @@ class Candidate:
     record: Record
     commit: str | None  # None when it has not completed
     state: str = "completed"
-    blocked: bool = False  # it said so, and the user has not asked for it by name
+    held: str | None = None  # why it lands only with --force
     resolution: tuple[Worker, str] | None = None  # a worker that resolved its conflict, and that one's result
     caveats: list[str] = field(default_factory=list)  # what its worktree holds besides
     parted: list[str] = field(default_factory=list)  # the seeded files of which only its own lines land
@@ -87,16 +87,19 @@ def _step(
 ) -> tuple[Verdict, str | None]:
     """Return the verdict, and the new head if there is one."""
     worker, commit, slug = candidate.worker, candidate.commit, candidate.worker.slug
+    hold = Verdict(slug, "left out", f"{candidate.held}; `orchestrate merge {slug} --force` lands it all the same")
+    if candidate.held and candidate.record.blocked:
+        return hold, None
     if commit is None:
         return Verdict(slug, "not completed", f"its state is {candidate.state}"), None
     ours = combining.stand_in(git, built.head, built.squashed)
     own_changes = git.changed_paths(candidate.record.start or run.base, commit)
     if own_changes and git.is_ancestor(commit, ours):
         return Verdict(slug, "already landed", "the target has its work"), None
-    if candidate.blocked and own_changes:
-        return Verdict(slug, "left out", f"it reported BLOCKED; `orchestrate merge {slug}` lands it all the same"), None
     if missing := [other for other in worker.depends_on if built.verdicts[other].outcome not in IN_TARGET]:
         return Verdict(slug, "left out", f"it depends on {listed(missing)}, which did not land"), None
+    if candidate.held and own_changes:
+        return hold, None
     if commit == candidate.record.start or (not own_changes and git.is_ancestor(commit, ours)):
         return Verdict(slug, "no changes", "it changed nothing"), None
     if candidate.resolution:

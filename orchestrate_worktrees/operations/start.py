@@ -43,7 +43,7 @@ def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch)
         worktrees.remove_stale_locks(store.repository, worker.branch, path if intact else None)
     # Marked, so that a checkout which outlives a killed launch can be found and ended.
     git = repository_git(store).with_env(**{environment.LAUNCH_MARK: panes.launch_tag(worker, 0)})
-    record = ensure_worktree(store, run, worker, replace(record, lingering=None), git, batch)
+    record = ensure_worktree(store, run, worker, replace(record, lingering=None, turn=0), git, batch)
     batch.session_open()
     record = replace(record, port=ports.reserve(store.repository, record.port), started_at=time.time())
     if record.work_done:
@@ -74,7 +74,9 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     """The record comes first: if we die here, the next step sees a launch that never began, and calls it off."""
     # Until `enter` has marked the work, a launch that only verifies has nothing of verify's to account for.
     first: Stage = "setup" if "setup" in stages else "work" if "work" in stages else "commit"
-    record = replace(record, phase="started", launch=record.launch + 1, stage=first, outcome=None, declared=None)
+    record = replace(record, phase="started", stage=first, outcome=None, declared=None)
+    launches = max(record.launch, record.launches)
+    record = replace(record, launch=launches + 1, launches=launches)
     folder = store.launch_folder(worker.slug, record.launch)
     store.repository.make_folder(Path(folder))
     values = placeholders.values_for(run, worker, record.port)

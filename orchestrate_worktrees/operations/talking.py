@@ -28,9 +28,11 @@ def send(store: Store, worker: Worker, text: str) -> str:
     seen = observe(store)
     record, pane, status = seen.records[worker.slug], seen.panes.get(worker.slug), seen.statuses[worker.slug]
     ran = record.definition or worker
-    if ran.is_headless_agent:
+    is_there = pane is not None and not pane.dead and record.phase != "pending"
+    is_blocked = status.state == "waiting" and record.outcome is not None
+    if ran.is_headless_agent or (is_blocked and not (ran.harness and is_there)):
         return _follow_up(store, worker, text)
-    if pane is None or pane.dead:
+    if pane is None or not is_there:
         raise OrchestrateError(
             f"{worker.slug} is not there to read it: its state is {status.state}",
             f"use `orchestrate retry {worker.slug} -m TEXT`" if record.phase == "ended" else status.reason,
@@ -44,9 +46,27 @@ def send(store: Store, worker: Worker, text: str) -> str:
     if ran.harness:
         time.sleep(PASTE_PAUSE)
         _refuse_dialog(store, ran)
+    before = store.report(worker.slug)
     tmux.press(pane.id, "Enter")
     store.log_event("sent", worker)
+    if ran.harness and before.idle:
+        _await_turn(store, worker, before.turn, text)
     return f"Sent to {worker.slug}."
+
+
+def _await_turn(store: Store, worker: Worker, last_turn: int, text: str) -> None:
+    """So that a `wait` or `merge` that follows does not take the last turn's end for this one's."""
+    may_be_no_turn = text.strip()[:1] in ("", "/", "!")  # one of the CLI's own commands
+    began = files.wait_until(
+        lambda: store.report(worker.slug).turn != last_turn, 3 if may_be_no_turn else START_PATIENCE
+    )
+    if began:
+        supervisor.ensure(store)
+    elif not may_be_no_turn:
+        raise OrchestrateError(
+            f"the text was typed, but {worker.slug} has not begun a turn",
+            f"look at it with `orchestrate attach {worker.slug}`",
+        )
 
 
 def _await_listening(store: Store, worker: Worker, launch: int) -> None:
@@ -100,7 +120,9 @@ def _follow_up(store: Store, worker: Worker, text: str) -> str:
                 f"wait for it with `orchestrate wait {worker.slug}`",
             )
         panes.open_session(store, run, refresh=False)
-        store.save_record(worker.slug, replace(record.requeued("follow-up", text), failures=0, throttles=0))
+        # A launcher has no conversation, so its brief must say what the text answers.
+        note = text if (record.definition or worker).harness else control.note_for(worker, record, text)
+        store.save_record(worker.slug, replace(record.requeued("follow-up", note), failures=0, throttles=0))
     store.log_event("sent", worker)
     supervisor.ensure(store)
     return f"{worker.slug} takes it as a follow-up turn."

@@ -13,6 +13,8 @@ from orchestrate_worktrees.operations.observe import Observation, follow, observ
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.store import Store
 
+_TROUBLE_PATIENCE = 5  # seconds for a failing supervisor to recover
+
 Ending = Literal["completed", "unsuccessful", "needs a person", "timed out"]
 
 
@@ -31,8 +33,8 @@ def wait(
     past_people: bool = False,
     on_change: Callable[[Observation], None] = lambda seen: None,
 ) -> Waited:
-    """With `past_people`, a worker that needs a person is waited for like any other."""
-    began = time.monotonic()
+    """With `past_people`, a worker that is held at a dialog or a gate is waited for like any other."""
+    began = untroubled_at = time.monotonic()
     for seen in follow(store):
         if seen.has_work and not seen.supervisor:
             with suppress(OrchestrateError):
@@ -46,8 +48,12 @@ def wait(
             return Waited("completed" if completed else "unsuccessful", ended, seen)
         needed = set(wanted).union(*(seen.run.ancestors[slug] for slug in wanted))
         waiting = [slug for slug, status in seen.statuses.items() if slug in needed and status.state == "waiting"]
-        if waiting and not past_people:
+        # One whose turn has ended on a question will do no more until it is started again.
+        if waiting and (not past_people or any(seen.records[slug].blocked for slug in waiting)):
             return Waited("needs a person", waiting, seen)
+        untroubled_at = untroubled_at if seen.trouble else time.monotonic()
+        if time.monotonic() > untroubled_at + _TROUBLE_PATIENCE and not past_people:
+            return Waited("needs a person", [slug for slug in wanted if slug not in ended], seen)
         if timeout is not None and time.monotonic() - began >= timeout:
             return Waited("timed out", [slug for slug in wanted if slug not in ended], seen)
     raise AssertionError("follow never ends")

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import suffixes
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.system import environment, files
 from orchestrate_worktrees.system.store import Store
-from orchestrate_worktrees.system.tmux import PANE_TAG, SESSION_TAG, WINDOW_TAG, Command, Pane, Tmux
+from orchestrate_worktrees.system.tmux import PANE_TAG, SESSION_TAG, TROUBLE, WINDOW_TAG, Command, Pane, Tmux
 
 PANES_PER_WINDOW = 4
 
@@ -104,6 +105,7 @@ def locate(store: Store) -> tuple[Tmux, list[Pane]]:
 
 
 def refuse_foreign(store: Store, panes: Sequence[Pane]) -> None:
+    """For a first launch. Later, a session of our name may be a restored copy of ours, and we open one beside it."""
     if not session_id(store, panes) and any(pane.session_name == store.name for pane in panes):
         raise OrchestrateError(
             f'the tmux session "{store.name}" exists, and this plan did not create it',
@@ -114,11 +116,12 @@ def refuse_foreign(store: Store, panes: Sequence[Pane]) -> None:
 def open_session(store: Store, run: Run, refresh: bool) -> bool:
     """Return whether the session had to be created. `refresh` gives an existing one this caller's environment."""
     tmux, panes = locate(store)
-    refuse_foreign(store, panes)
     found = session_id(store, panes)
     unfinished = next((pane.id for pane in panes if pane.tag == f"{store.tag}/opening"), None)
     if found is None:
-        tmux, found, unfinished = _create(store, run, tmux)
+        taken = {pane.session_name for pane in panes}
+        name = next(name for suffix in suffixes() if (name := store.name + suffix) not in taken)
+        tmux, found, unfinished = _create(store, run, tmux, name)
     if refresh or unfinished:
         last: list[Command] = []
         if unfinished:
@@ -128,10 +131,10 @@ def open_session(store: Store, run: Run, refresh: bool) -> bool:
     return unfinished is not None
 
 
-def _create(store: Store, run: Run, tmux: Tmux) -> tuple[Tmux, str, str]:
-    target = f"={store.name}:"
+def _create(store: Store, run: Run, tmux: Tmux, name: str) -> tuple[Tmux, str, str]:
+    target = f"={name}:"
     # `cat` holds the operator's place until the environment is in.
-    create = ["new-session", "-d", "-s", store.name, "-n", "orchestrator", "-x", "200", "-y", "50"]
+    create = ["new-session", "-d", "-s", name, "-n", "orchestrator", "-x", "200", "-y", "50"]
     output = tmux.run_in(
         run.repo_root,
         environment.of_caller(),
@@ -170,6 +173,13 @@ def open_supervisor(store: Store, panes: Sequence[Pane], argv: Sequence[str]) ->
         ["set-hook", "-p", "-t", target, "pane-died", "respawn-pane"],
         ["set-option", "-p", "-t", target, PANE_TAG, f"{store.tag}/supervisor"],
     )
+
+
+def show_trouble(store: Store, trouble: str) -> None:
+    """Say on the supervisor's pane why it keeps failing, or with "" that it no longer does."""
+    with suppress(OrchestrateError):
+        if pane := supervisor_pane(store, server(store).panes()):
+            server(store).feed(["set-option", "-p", "-t", pane.id, TROUBLE, " ".join(trouble.split())[:500]])
 
 
 def retire_supervisor(store: Store, pane: Pane) -> None:

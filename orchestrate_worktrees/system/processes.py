@@ -48,13 +48,15 @@ def wake(pid_file: files.AnyPath) -> None:
             os.kill(pid, WAKE)
 
 
-def end_all(mark: str, leaders: Collection[int] = (), spare: Collection[int] = ()) -> None:
+def end_all(mark: str, leaders: Collection[int] = (), spare: Collection[int] = ()) -> list[str]:
     """End each process whose mark starts with `mark`, and all under `leaders`: first TERM, then KILL.
 
     The leaders go last, because a pane hangs up on its children when its leader ends. The process groups in
-    `spare` are left alone.
+    `spare` are left alone. Returns their names and ids: a whole command line could hold a secret.
     """
     import psutil
+
+    names: dict[int, str] = {}
 
     def sweep(chosen: Callable[["Process"], bool]) -> None:
         patience = time.monotonic() + GRACE
@@ -62,6 +64,8 @@ def end_all(mark: str, leaders: Collection[int] = (), spare: Collection[int] = (
             if time.monotonic() > patience + GRACE:
                 raise OrchestrateError(f"process {victims[0].pid} would not end", "end it yourself, and try again")
             for victim in victims:
+                with suppress(psutil.Error, SystemError):
+                    names[victim.pid] = victim.name()
                 with suppress(psutil.Error):
                     victim.send_signal(signal.SIGTERM if time.monotonic() < patience else signal.SIGKILL)
                     victim.resume()
@@ -71,6 +75,7 @@ def end_all(mark: str, leaders: Collection[int] = (), spare: Collection[int] = (
     sweep(lambda process: process.pid not in leaders and _ask(os.getpgid, process.pid) not in spare)
     if set(leaders) - set(spare):
         sweep(lambda process: _ask(os.getpgid, process.pid) not in spare)
+    return [f"{name} (pid {pid})" for pid, name in names.items()]
 
 
 def _kill(victims: list["Process"]) -> None:

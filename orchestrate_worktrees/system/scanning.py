@@ -141,10 +141,10 @@ def uncommitted(git: Git) -> list[str]:
     return list(dict.fromkeys(path for _, path in edits if not path.endswith("/")))
 
 
-def tracked_edits(git: Git) -> dict[str, str]:
-    """The tracked files that differ from HEAD, each with a stamp that changes when the file does."""
+def stamped_edits(git: Git) -> dict[str, str]:
+    """The files that differ from HEAD and are not ignored, each with a stamp that changes when the file does."""
     stamps = {}
-    for _, path in git.status("-uno", "--ignore-submodules=all"):
+    for _, path in git.status("-unormal", "--ignore-submodules=all"):
         try:
             status = os.lstat(git.folder / path)
             stamps[path] = f"{status.st_mtime_ns} {status.st_size}"

@@ -12,11 +12,14 @@ from orchestrate_worktrees.core.quoting import single_quoted
 from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.environment import CARRIED, OPEN_FILES, UMASK
 from orchestrate_worktrees.system.store import Store
+from orchestrate_worktrees.system.tmux import TROUBLE
 from orchestrate_worktrees.system.worktrees import git_folder
 
 BANNER = "[orchestrate]"
 END_OF_OUTPUT = f"{BANNER} exit code"
 
+# A pane is a terminal, so programs would page their output and wait for a key that nobody presses.
+_NO_PAGERS = " ".join(f"{name}=cat" for name in ("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "AWS_PAGER"))
 _RESTORE = "".join(f'[ -z "${{{alias}+set}}" ] || export {name}="${alias}"\n' for name, alias in CARRIED.items())
 _RESTORE += f'[ -z "${UMASK}" ] || umask "${UMASK}"\n'
 _RESTORE += f'[ -z "${OPEN_FILES}" ] || ulimit -S -n "${OPEN_FILES}" 2>/dev/null || ulimit -S -n "$(ulimit -H -n)"\n'
@@ -72,10 +75,16 @@ trap '' INT QUIT TSTP
 # It waits for the terminal to hang up, which a Ctrl-D would look like.
 (trap : HUP; {{ stty eof undef; while read -r _; do :; done; }} </dev/tty; sleep 1; kill -s CHLD $PPID) 2>/dev/null &
 _witness=$!
+_crashes=0
 while :; do
+    _began=$(date +%s)
     {shlex.join(internal(store, "supervise"))} &
     echo $! >{shlex.quote(str(store.supervisor_pid))}
     wait $! && {{ kill $_witness 2>/dev/null; exit 0; }}
+    _code=$?
+    [ $_code -lt 128 ] && [ $(($(date +%s) - _began)) -lt 10 ] && _crashes=$((_crashes + 1)) || _crashes=0
+    [ $_crashes -lt 3 ] ||
+        tmux set-option -p -t "$TMUX_PANE" {TROUBLE} "it exits with code $_code; see the tmux window 'supervisor'"
     sleep 1
 done
 """
@@ -108,6 +117,8 @@ true 2>/dev/null >begun || exit
 set +C
 {_RESTORE}_stage() (
     cd {shlex.quote(worktree)} || exit
+    case $1 in {"setup|verify" if worker.mode == "interactive" else "*"}) export {_NO_PAGERS} ;; esac
+    [ "$1" != verify ] || exec </dev/null
 {exports}    export GIT_CONFIG_PARAMETERS={shlex.quote(_git_settings(store, slug, worktree))}
     exec {shlex.join(shell())} {shlex.quote(folder)}/"$1.sh"
 )
@@ -150,7 +161,20 @@ exit $1
     return [*_own_shell(), f"{folder}/pane.sh"]
 
 
+def committer_name(store: Store, slug: str) -> str:
+    """A worker's git goes by this name in the main checkout, so the reflog tells its doings there from the user's."""
+    return f"worker {slug} of {store.name}"
+
+
 def _git_settings(store: Store, slug: str, worktree: str) -> str:
-    """What `git -c` would pass on: include the worker's settings, in its own worktree alone."""
-    condition = f"includeIf.gitdir:{as_pattern(str(git_folder(Path(worktree))))}.path"
-    return f"{single_quoted(condition)}={single_quoted(str(store.worker_folder(slug) / 'gitconfig'))}"
+    """What `git -c` would pass on: include one file of settings in its own worktree, and another in the user's."""
+    own, elsewhere = (store.worker_folder(slug) / name for name in ("gitconfig", "gitconfig-elsewhere"))
+    files.write(elsewhere, f"[committer]\nname = {committer_name(store, slug)}\n")
+    includes = {
+        git_folder(Path(worktree)): own,
+        git_folder(store.repository.root) or store.repository.common: elsewhere,
+    }
+    return " ".join(
+        f"{single_quoted(f'includeIf.gitdir:{as_pattern(str(folder))}.path')}={single_quoted(str(file))}"
+        for folder, file in includes.items()
+    )

@@ -3,10 +3,11 @@
 import json
 import os
 import resource
+import signal
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,19 +17,20 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Landing, Outcome, Record
 from orchestrate_worktrees.core.status_file import iso_time
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import files
+from orchestrate_worktrees.system import files, migrations, processes
 from orchestrate_worktrees.system.repository import Repository
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_RUN_VERSION = 2  # run.json has not changed since, and panes that outlive an upgrade still read it
 
 T = TypeVar("T")
 
 
-def save_json(path: files.AnyPath, value: Any) -> None:
-    files.write(path, json.dumps({"version": FORMAT_VERSION, "data": value}, default=_fields))
+def save_json(path: files.AnyPath, value: Any, version: int = FORMAT_VERSION) -> None:
+    files.write(path, json.dumps({"version": version, "data": value}, default=_fields))
 
 
-def load_json(path: files.AnyPath) -> Any:
+def load_json(path: files.AnyPath, from_2: Callable[[Any], None] | None = None) -> Any:
     try:
         with open(path, "rb") as file:
             stored = json.load(file)
@@ -36,6 +38,8 @@ def load_json(path: files.AnyPath) -> Any:
         raise OrchestrateError(f"{path} is damaged", "restore it from a backup; no work was touched") from None
     if stored["version"] > FORMAT_VERSION:
         raise OrchestrateError(f"{path} was written by a newer release", "upgrade orchestrate-worktrees")
+    if from_2 and stored["version"] <= 2:
+        from_2(stored["data"])
     return stored["data"]
 
 
@@ -76,6 +80,7 @@ class Store:
         self.supervisor_lock = repository.lock(f"{name}.supervisor")  # held to start or retire the supervisor
         self.supervisor_pid = repository.lock(f"{name}.pid")
         self.socket_file = repository.lock(f"{name}.socket")
+        self.heartbeat = repository.lock(f"{name}.awake")
         self._everyone_lock = self.folder / "workers.lock"  # stands for the locks of too many workers to open
         self._cache: dict[str, tuple[tuple[int, int, int], Any]] = {}
 
@@ -114,7 +119,18 @@ class Store:
         self.repository.make_folder(self.objects)
         for worker in run.workers:
             self.repository.make_folder(self.worker_folder(worker.slug))
-        save_json(self.folder / "run.json", run)
+        self._take_over()
+        save_json(self.folder / "run.json", run, _RUN_VERSION)
+
+    def _take_over(self) -> None:
+        """Before the first write in our format, end a supervisor that may not know it. Its script starts ours."""
+        mark = f"{self.folder}/format-{FORMAT_VERSION}"
+        if not os.path.exists(mark):
+            pid = files.read_number(self.supervisor_pid) if (self.folder / "run.json").exists() else None
+            if pid and pid != os.getpid() and processes.is_running(pid, str(self.driver_lock)):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            files.create_once(mark)
 
     def worker_folder(self, slug: str) -> Path:
         return Path(f"{self.folder}/workers/{slug}")
@@ -156,12 +172,13 @@ class Store:
                 pass
 
     def record(self, slug: str) -> Record:
-        return self._load(f"{self.folder}/workers/{slug}/record.json", _record) or Record()
+        return self._load(f"{self.folder}/workers/{slug}/record.json", _record, migrations.record_from_2) or Record()
 
     def records(self, run: Run) -> dict[str, Record]:
         return {worker.slug: self.record(worker.slug) for worker in run.workers}
 
     def save_record(self, slug: str, record: Record) -> Record:
+        self._take_over()
         save_json(self.worker_folder(slug) / "record.json", record)
         return record
 
@@ -173,9 +190,13 @@ class Store:
         )
 
     def report(self, slug: str) -> Report:
-        return self._load(f"{self.folder}/workers/{slug}/report.json", _report) or Report()
+        def from_2(data: dict[str, Any]) -> None:
+            migrations.report_from_2(data, lambda launch: os.path.exists(f"{self.launch_folder(slug, launch)}/exit"))
+
+        return self._load(f"{self.folder}/workers/{slug}/report.json", _report, from_2) or Report()
 
     def save_report(self, slug: str, report: Report) -> None:
+        self._take_over()
         save_json(self.worker_folder(slug) / "report.json", report)
 
     def log_event(self, event: str, worker: Worker | None = None, detail: str | None = None) -> None:
@@ -193,7 +214,7 @@ class Store:
         with self.events.open("a") as log:
             log.write(json.dumps(entry | {"traceId": trace, "parentId": parent, "detail": detail}) + "\n")
 
-    def _load(self, path: str, build: Callable[[Any], T]) -> T | None:
+    def _load(self, path: str, build: Callable[[Any], T], from_2: Callable[[Any], None] | None = None) -> T | None:
         """Files are replaced, never edited, so one that looks the same need not be parsed again."""
         try:
             status = os.stat(path)
@@ -202,7 +223,7 @@ class Store:
             if known and known[0] == identity:
                 value: T = known[1]
                 return value
-            value = build(load_json(path))
+            value = build(load_json(path, from_2))
         except FileNotFoundError:
             return None
         # Within one tick of the file clock, two versions could look alike.

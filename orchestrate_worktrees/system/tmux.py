@@ -13,12 +13,13 @@ Command = Sequence[str]
 SESSION_TAG = "@orchestrate_session"
 WINDOW_TAG = "@orchestrate_window"
 PANE_TAG = "@orchestrate_pane"
+TROUBLE = "@orchestrate_trouble"  # on a supervisor's pane, where a full disk cannot keep it from being written
 
 _ANSWER_WITHIN = 3
 _NO_SERVER = ("no server running", "No such file or directory", "Connection refused", "server exited", "no current")
 _FIELDS = (
     "pane_id pane_pid pane_dead pane_dead_status pane_active window_active window_id window_index pane_index "
-    f"session_id {SESSION_TAG} {WINDOW_TAG} {PANE_TAG} session_name pane_current_command pane_title"
+    f"session_id {SESSION_TAG} {WINDOW_TAG} {PANE_TAG} {TROUBLE} session_name pane_current_command pane_title"
 )
 _LIST = ["list-panes", "-a", "-F", "\t".join(f"#{{{name}}}" for name in _FIELDS.split())]
 
@@ -36,6 +37,7 @@ class Pane(NamedTuple):
     session_tag: str
     window_tag: str
     tag: str
+    trouble: str
     session_name: str
     command: str
     title: str
@@ -108,8 +110,8 @@ class Tmux(NamedTuple):
 
 
 def _panes(lines: list[str]) -> list[Pane]:
-    rows = (line.split("\t", 15) for line in lines)
-    return [_pane(row) for row in rows if len(row) == 16 and row[0].startswith("%") and row[2] in ("0", "1")]
+    rows = (line.split("\t", 16) for line in lines)
+    return [_pane(row) for row in rows if len(row) == 17 and row[0].startswith("%") and row[2] in ("0", "1")]
 
 
 def _pane(row: list[str]) -> Pane:

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import json
+import math
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -47,6 +49,28 @@ class Run:
 class Error:
     status: int
     forever: bool = False
+    details: dict = field(default_factory=dict)  # to add to the error's body
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Limit:
+    """A subscription's usage limit, in the form of each maker's. It answers every request until it resets."""
+
+    resets_at: float
+
+    def as_error(self, render):
+        left = math.ceil(self.resets_at - time.time())
+        if render is _anthropic:
+            facts = {"status": "rejected", "reset": int(self.resets_at), "representative-claim": "five_hour"}
+            return Error(429, headers={f"anthropic-ratelimit-unified-{name}": fact for name, fact in facts.items()})
+        if render is _responses:
+            return Error(429, details={"type": "usage_limit_reached", "plan_type": "plus", "resets_at": self.resets_at})
+        if render is _gemini:
+            message = f"You exceeded your current quota. Please retry in {left}s."
+            advice = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{left}s"}
+            return Error(429, details={"status": "RESOURCE_EXHAUSTED", "message": message, "details": [advice]})
+        return Error(429, headers={"retry-after": left})
 
 
 @dataclass
@@ -250,9 +274,12 @@ class Model(ThreadingHTTPServer):
     def next_step(self, request):
         with self._lock:
             self.requests.append(request)
+            self._steps = [
+                (when, s) for when, s in self._steps if not isinstance(s, Limit) or s.resets_at > time.time()
+            ]
             for index, (when, step) in enumerate(self._steps):
                 if when in request:
-                    if not (isinstance(step, Error) and step.forever):
+                    if not isinstance(step, Limit) and not (isinstance(step, Error) and step.forever):
                         del self._steps[index]
                     return step
         return Error(400)
@@ -274,8 +301,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def _send(self, status, text, kind="application/json"):
+    def _send(self, status, text, kind="application/json", headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, str(value))
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text.encode())))
         self.send_header("Connection", "close")
@@ -302,10 +331,14 @@ class _Handler(BaseHTTPRequestHandler):
             step.arrived.set()
             step.released.wait()
             step = step.step
+        if isinstance(step, Limit):
+            step = step.as_error(render)
         if isinstance(step, Error):
             kind, message = _ERRORS.get(step.status, "api_error"), f"scripted {step.status}"
             error = {"type": kind, "code": step.status if render is _gemini else kind, "message": message}
-            return self._send(step.status, json.dumps({"type": "error", "error": error}))
+            return self._send(
+                step.status, json.dumps({"type": "error", "error": error | step.details}), headers=step.headers
+            )
         if render is None:
             return self._send(200, json.dumps(_gemini_reply(step)))
         return self._send(200, render(step, next(self.server.numbers), request.body), "text/event-stream")

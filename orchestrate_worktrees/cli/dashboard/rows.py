@@ -55,6 +55,8 @@ def row(entry: Json, survey: Survey) -> Row:
     slug, state, runtime = entry["id"], entry["state"], entry["runtime"]
     sign, style = _STATES[state]
     word = "merged" if state == "completed" and slug in survey.landed else state
+    if word == "completed" and runtime["outOfDate"]:
+        sign, style, word = "!", "yellow", "out of date"
     tokens, cost = runtime["usage"] | {"costUsd": None}, runtime["usage"]["costUsd"]
     cells = {
         "WORKER": [(slug, style if state in URGENCY else "")],

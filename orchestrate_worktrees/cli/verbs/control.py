@@ -15,7 +15,7 @@ from orchestrate_worktrees.operations import control, sessions, talking
 @click.argument("text")
 @options.session
 def send(name: str, text: str, session: str | None) -> None:
-    """Type TEXT into a worker's pane, or give a finished headless worker a follow-up turn.
+    """Give a worker another turn with TEXT, answer its question, or type into its pane.
 
     \b
     Examples:
@@ -51,15 +51,14 @@ def stop(names: tuple[str, ...], session: str | None) -> None:
 def retry(name: str, message: str, session: str | None) -> None:
     """Run a worker again in its worktree, and then its skipped dependents.
 
+    A worker that waits out a limit tries again at once.
+
     \b
     Example:
       orchestrate retry api -m "The fixture is in tests/data."
     """
-    from orchestrate_worktrees.operations import prepare  # the other verbs need no pydantic
-
     store = sessions.launched(session)
     worker = sessions.choose_one(store.run(), name)
-    prepare.refuse_outdated(store, worker)
     control.retry(store, worker, message)
     console.say(f"{worker.slug} runs again.")
 

@@ -17,6 +17,7 @@ from orchestrate_worktrees.operations.stacking import IN_TARGET
 @click.option("--squash", is_flag=True, help="Land each worker as one commit.")
 @click.option("--dry-run", is_flag=True, help="Say what would land. Changes nothing, and does not run verify.")
 @click.option("--resolve", is_flag=True, help="Start a worker to resolve each conflict, and land its result.")
+@click.option("--force", is_flag=True, help="Also land work that reported BLOCKED, or is out of date.")
 @click.option("--launcher-command", metavar="COMMAND", help="What that worker runs (default: the plan's).")
 @click.option("--verify", metavar="COMMAND", help='Check the result with this instead of the plan\'s; "" for no check.')
 @options.session
@@ -27,6 +28,7 @@ def merge(
     squash: bool,
     dry_run: bool,
     resolve: bool,
+    force: bool,
     launcher_command: str | None,
     verify: str | None,
     session: str | None,
@@ -42,7 +44,7 @@ def merge(
     store = sessions.launched(session)
     slugs = sessions.named_slugs(store.run(), names)
     merged = merging.merge(
-        store, slugs, merging.Options(into, squash, dry_run, resolve, launcher_command, verify, console.say)
+        store, slugs, merging.Options(into, squash, dry_run, resolve, force, launcher_command, verify, console.say)
     )
     move, verdicts = merged.move, list(merged.verdicts.values())
     if as_json:

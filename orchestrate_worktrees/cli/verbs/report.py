@@ -81,6 +81,8 @@ def _sessions(block: Json) -> Iterator[str]:
         pane = f"pane {worker['pane']['id']}" if worker["pane"] else "no pane"
         where = f"branch {worker['branch']}, worktree {worker['worktree']}" if worker["worktree"] else "no worktree"
         yield f"  - {worker['worker']} ({worker['state']}): {where}, {pane}"
+        if worker["resumesAt"] or worker["outOfDate"]:
+            yield f"    {worker['reason']}"
 
 
 def _diffs(block: Json) -> Iterator[str]:

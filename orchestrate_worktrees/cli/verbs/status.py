@@ -1,6 +1,7 @@
 """`list` and `status`."""
 
 from orchestrate_worktrees.cli import console, options, tables
+from orchestrate_worktrees.core.names import slugify
 from orchestrate_worktrees.core.state import tally
 from orchestrate_worktrees.operations import sessions, snapshot
 from orchestrate_worktrees.operations.observe import observe
@@ -38,7 +39,8 @@ def status(names: tuple[str, ...], session: str | None, as_json: bool) -> None:
       orchestrate status api -s plan.json --json
     """
     target = sessions.find(session)
-    taken = snapshot.take(target, sessions.named_slugs(target.store.run(), names))
+    run = target.store.stored_run()
+    taken = snapshot.take(target, sessions.named_slugs(run, names) if run else list(map(slugify, names)))
     if as_json:
         console.show_json(taken)
     else:

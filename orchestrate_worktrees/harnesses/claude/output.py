@@ -1,13 +1,16 @@
 """Read a headless run of Claude Code."""
 
+import time
 from collections.abc import Iterator
 
 from orchestrate_worktrees.core.agents import Usage
-from orchestrate_worktrees.harnesses import events
-from orchestrate_worktrees.harnesses.claude.records import Transcript, home_folder
+from orchestrate_worktrees.harnesses import errors, events
+from orchestrate_worktrees.harnesses.claude.records import Transcript, home_folder, resets
 from orchestrate_worktrees.harnesses.common import Reader, Request
 from orchestrate_worktrees.harnesses.events import Answered, Conversation, Denied, Event, Failed, Said, ToolCall, Used
 from orchestrate_worktrees.harnesses.json_lines import Json
+
+_LONGEST_OWN_PAUSE = 60  # a longer one is what the server asked for
 
 
 class OutputReader(Reader):
@@ -24,10 +27,14 @@ class OutputReader(Reader):
             case "system", "permission_denied":
                 yield Denied(self._calls.get(data.get("tool_use_id", "")) or data["tool_name"])
             case "system", "api_retry":
-                error = events.failure(f"API error: {data.get('error')}", data.get("error_status"))
+                pause = data.get("retry_delay_ms", 0) / 1000
+                resets_at = time.time() + pause if pause > _LONGEST_OWN_PAUSE else None
+                error = errors.failure(f"API error: {data.get('error')}", data.get("error_status"), resets_at)
                 # Its first retry may come with a renewed login.
                 if error.kind != "authentication" or data["attempt"] > 1:
-                    yield events.retrying(error)
+                    yield errors.retrying(error)
+            case "rate_limit_event", _:
+                yield from resets(data["rate_limit_info"])
             case "assistant" | "user", _ if not data.get("error"):
                 for block in data["message"]["content"]:
                     yield from self._block(data["type"], block)
@@ -61,6 +68,6 @@ def _result(data: Json) -> Iterator[Event]:
     if data["subtype"] == "error_max_budget_usd":
         yield Failed(message, "budget")
     elif data.get("is_error"):  # an API error still has the subtype "success"
-        yield events.failure(message, data.get("api_error_status"))
+        yield errors.failure(message, data.get("api_error_status"))
     else:
         yield Answered(data.get("result") or "")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrate_worktrees.core.agents import Usage
-from orchestrate_worktrees.harnesses import common, events
+from orchestrate_worktrees.harnesses import common, errors, events
 from orchestrate_worktrees.harnesses.claude.records import Transcript, home_folder, read_object
 from orchestrate_worktrees.harnesses.common import Request, Terminal
 from orchestrate_worktrees.harnesses.events import Answered, Asking, Conversation, Event, Idle, Used, Working
@@ -13,7 +13,8 @@ from orchestrate_worktrees.harnesses.json_lines import Json
 
 _CHOICES = ("AskUserQuestion", "ExitPlanMode")  # dialogs whose first option is not a plain yes
 _SET_UP = ("login method", "text style", "use this api key", "enter to continue")
-_HOOK_PATIENCE = 2  # seconds for a hook to say what an open dialog asks
+_STATUS_OF = {"authentication_failed": 401, "rate_limit": 429, "server_error": 500, "overloaded": 529}
+_HOOK_PATIENCE = 2  # seconds for a hook to say what the state means
 
 
 class PaneWatcher:
@@ -25,6 +26,7 @@ class PaneWatcher:
         self._state_file: Path | None = None
         self._setting_up = False
         self._in_turn = False
+        self._hooked_at = 0.0
         self._requests: list[Json] = []  # for permission, oldest first
         self._shown: tuple[Json, object] | None = None  # the one in the open dialog, and since when
 
@@ -56,8 +58,10 @@ class PaneWatcher:
         if status == "busy":
             yield from [Working()] if self._in_turn else ()
         elif status != "waiting":
-            self._requests.clear()
-            yield Idle()
+            # The state can lag behind the hook of a prompt, and run ahead of the hook that says why a turn ended.
+            if not self._in_turn or time.time() > max(since / 1000, self._hooked_at) + _HOOK_PATIENCE:
+                self._requests.clear()
+                yield Idle()
         elif self._requests:
             self._shown = self._requests[0], since
             yield _asking(self._requests[0])
@@ -69,7 +73,7 @@ class PaneWatcher:
         if not self._transcript or self._transcript.conversation != conversation:
             self._transcript = Transcript(self._home, conversation)
             yield Conversation(conversation)
-        self._in_turn = name not in ("Stop", "StopFailure")
+        self._in_turn, self._hooked_at = name not in ("Stop", "StopFailure"), time.time()
         match name:
             case "UserPromptSubmit":
                 self._requests.clear()
@@ -82,7 +86,8 @@ class PaneWatcher:
             case "Stop":
                 yield Answered(hook.get("last_assistant_message") or "")
             case "StopFailure":
-                yield events.failure(hook.get("last_assistant_message") or str(hook.get("error")))
+                error = str(hook.get("error"))
+                yield errors.failure(hook.get("last_assistant_message") or error, _STATUS_OF.get(error))
             case _:
                 self._requests = [request for request in self._requests if request["tool_input"] != hook["tool_input"]]
                 yield from () if self._requests else [Working()]

@@ -1,14 +1,18 @@
 """What Claude Code keeps in its home folder."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from orchestrate_worktrees.core.agents import Usage, total
 from orchestrate_worktrees.harnesses import events
 from orchestrate_worktrees.harnesses.common import Request
-from orchestrate_worktrees.harnesses.events import Denied, Event, Used
+from orchestrate_worktrees.harnesses.events import Denied, Event, Resets, Used
 from orchestrate_worktrees.harnesses.json_lines import Json, Tail, parse_line
+
+_STARTED = time.time()  # a resumed conversation also holds the limits that earlier runs met
 
 
 def home_folder(request: Request) -> Path:
@@ -19,6 +23,11 @@ def read_object(path: Path) -> Json:
     with suppress(OSError):
         return parse_line(path.read_text("utf-8", "replace")) or {}
     return {}
+
+
+def resets(limit: Json) -> Iterator[Event]:
+    if limit.get("status") == "rejected" and limit.get("resetsAt"):
+        yield Resets(float(limit["resetsAt"]))
 
 
 class Transcript:
@@ -42,6 +51,8 @@ class Transcript:
             for row in self._tails[path].rows():
                 if row.get("type") == "assistant":
                     self._messages[row["message"]["id"]], changed = _usage(row["message"]["usage"]), True
+                    if "quotaLimits" in row and datetime.fromisoformat(row["timestamp"]).timestamp() > _STARTED:
+                        yield from resets(row["quotaLimits"])
                     calls = (block for block in row["message"]["content"] if block["type"] == "tool_use")
                     self._calls |= {call["id"]: events.describe_call(call["name"], call["input"]) for call in calls}
                 elif row.get("toolDenialKind"):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrate_worktrees.harnesses import events
+from orchestrate_worktrees.harnesses import errors
 from orchestrate_worktrees.harnesses.codex.records import Transcript, used
 from orchestrate_worktrees.harnesses.common import Reader, Request
 from orchestrate_worktrees.harnesses.events import Answered, Conversation, Event, Said, ToolCall
@@ -37,10 +37,10 @@ class OutputReader(Reader):
                 yield Answered(self._last)
                 yield used(data["usage"])
             case "turn.failed", _:
-                yield events.failure(data["error"]["message"])
+                yield errors.failure(data["error"]["message"])
             case "error", _:
-                yield events.retrying(
-                    events.failure(re.sub(r"^Reconnecting\.\.\. \d+/\d+ \((.*)\)$", r"\1", data["message"]))
+                yield errors.retrying(
+                    errors.failure(re.sub(r"^Reconnecting\.\.\. \d+/\d+ \((.*)\)$", r"\1", data["message"]))
                 )
 
     def poll(self) -> Iterator[Event]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrate_worktrees.harnesses import common, events
+from orchestrate_worktrees.harnesses import common, errors
 from orchestrate_worktrees.harnesses.codex.records import Transcript, describe
 from orchestrate_worktrees.harnesses.common import Request, Terminal
 from orchestrate_worktrees.harnesses.events import Answered, Asking, Event, Idle, Working
@@ -30,7 +30,7 @@ class PaneWatcher:
                 case "task_complete":
                     self._in_turn = False
                     error = row.get("error")
-                    yield events.failure(error["message"]) if error else Answered(row["last_agent_message"] or "")
+                    yield errors.failure(error["message"]) if error else Answered(row["last_agent_message"] or "")
                 case "turn_aborted":
                     self._in_turn = False
                     yield Idle()

@@ -1,10 +1,11 @@
 """Read a headless run of Gemini CLI."""
 
 import re
+import time
 from collections.abc import Iterator
 
 from orchestrate_worktrees.core.agents import Usage
-from orchestrate_worktrees.harnesses import events
+from orchestrate_worktrees.harnesses import errors, events
 from orchestrate_worktrees.harnesses.common import Reader
 from orchestrate_worktrees.harnesses.events import (
     Answered,
@@ -12,8 +13,8 @@ from orchestrate_worktrees.harnesses.events import (
     Denied,
     Event,
     Failed,
+    Resets,
     Said,
-    Throttled,
     ToolCall,
     Used,
 )
@@ -56,7 +57,7 @@ class OutputReader(Reader):
         yield Said(self._text)
         # It says "success" after a loop, or when a hook has stopped it.
         if problem := data.get("error", {}).get("message") or self._problem:
-            yield events.failure(problem, self._status)
+            yield errors.failure(problem, self._status)
         elif data["status"] == "success" and self._text.strip():
             yield Answered(self._text)
         if (stats := data["stats"])["total_tokens"]:
@@ -66,8 +67,10 @@ class OutputReader(Reader):
 
     def text(self, line: str) -> Iterator[Event]:
         if re.match(r"Attempt \d+ failed", line):
-            yield Throttled()
+            yield errors.retrying(errors.failure(line, 429))
         elif found := re.fullmatch(r"  status: (\d+),?", line):  # under a stack trace; the result does not have it
             self._status = int(found[1])
+        elif found := re.fullmatch(r"  retryDelayMs: (\d+(\.\d+)?),?", line):
+            yield Resets(time.time() + float(found[1]) / 1000)
         elif _NO_LOGIN.search(line):
             yield Failed(line, "authentication")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrate_worktrees.harnesses import events
+from orchestrate_worktrees.harnesses import errors, events
 from orchestrate_worktrees.harnesses.common import Terminal
 from orchestrate_worktrees.harnesses.events import Answered, Asking, Event, Throttled, Working
 from orchestrate_worktrees.harnesses.gemini.records import Transcript
@@ -23,7 +23,7 @@ class PaneWatcher:
         title, screen = terminal.title(), terminal.screen()
         yield from self._transcript.events()
         prompt, replies = self._turn()
-        event = self._dialog(title, screen, replies) or _progress(title, screen, replies)
+        event = _limit(screen) or self._dialog(title, screen, replies) or _progress(title, screen, replies)
         self._title = title
         if (prompt, event) != self._state:
             self._state = prompt, event
@@ -54,10 +54,17 @@ class PaneWatcher:
         return None
 
 
+def _limit(screen: str) -> Event | None:
+    """It shows a limit as a dialog, which offers to keep trying or to stop."""
+    dialog = " ".join(" ".join(re.findall(r"^\W*│(.*)│", screen, re.M)).split())
+    found = re.search(r"(Usage limit reached for|We are currently experiencing high demand).*?(?= ?● +\d\. )", dialog)
+    return errors.failure(found[0].partition(" /")[0], 429) if found else None
+
+
 def _progress(title: str, screen: str, replies: list[Json]) -> Event:
     if title.startswith(("✦", "⏲", "✋")) or re.search(r"\(esc to cancel, \d", screen) or not replies:
         return Throttled() if re.search(r"\(Attempt \d+/\d+\) \(esc", screen) else Working()
-    if errors := [reply["content"] for reply in replies if reply["type"] == "error"]:
-        return events.failure(errors[-1])
+    if problems := [reply["content"] for reply in replies if reply["type"] == "error"]:
+        return errors.failure(problems[-1])
     answers = [reply for reply in replies if reply["type"] == "gemini" and isinstance(reply["content"], str)]
     return Answered(answers[-1]["content"] if answers and not answers[-1].get("toolCalls") else "")

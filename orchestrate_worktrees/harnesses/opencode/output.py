@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from orchestrate_worktrees.core.agents import Usage, total
-from orchestrate_worktrees.harnesses import events
+from orchestrate_worktrees.harnesses import errors, events
 from orchestrate_worktrees.harnesses.common import Reader
 from orchestrate_worktrees.harnesses.events import (
     Answered,
@@ -13,7 +13,6 @@ from orchestrate_worktrees.harnesses.events import (
     Event,
     Failed,
     Said,
-    Throttled,
     ToolCall,
     Used,
 )
@@ -42,7 +41,8 @@ class OutputReader(Reader):
                 if is_own:
                     yield from self._end_step(part["reason"])
             case "retry":
-                yield Throttled()
+                next_try = data.get("next") and data["next"] / 1000
+                yield errors.retrying(errors.failure(data.get("message") or "a rate limit", 429, next_try))
             case "error" if is_own:
                 yield self._failure(data["error"]["name"], data["error"].get("data", {}))
 
@@ -57,7 +57,7 @@ class OutputReader(Reader):
             return Failed(message, "authentication")
         if message.startswith("Model not found"):
             return Failed(f"{message} It says this too of a provider that you are not logged in to")
-        return events.failure(message, details.get("statusCode"))
+        return errors.failure(message, details.get("statusCode"))
 
     def _call(self, tool: str, state: Json) -> Iterator[Event]:
         given = state.get("input", {})

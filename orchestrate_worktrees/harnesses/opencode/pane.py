@@ -24,7 +24,7 @@ class PaneWatcher:
 
     def _follow(self, data: Json) -> Iterator[Event]:
         for event in self._reader.event(data):
-            if not isinstance(event, Answered | Failed):
+            if not isinstance(event, Answered | Failed) or data["type"] == "retry":
                 yield event
             elif data.get("error", {}).get("name") != "MessageAbortedError":  # Esc
                 self._ending = event

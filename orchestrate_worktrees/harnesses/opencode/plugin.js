@@ -70,7 +70,7 @@ export const Orchestrate = async () => ({
   event: async ({ event: { type, properties: given } }) => {
     if (/^session\.(created|updated)$/.test(type) && given.info.parentID) subagents.add(given.info.id)
     if (type === "message.part.updated") reportPart(given.part)
-    if (type === "session.status") report(given.status.type, given.sessionID)
+    if (type === "session.status") report(given.status.type, given.sessionID, given.status)
     if (type === "session.error") {
       const { message, statusCode } = given.error.data ?? {}
       report("error", given.sessionID, { error: { name: given.error.name, data: { message, statusCode } } })
