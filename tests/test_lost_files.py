@@ -262,3 +262,12 @@ def test_a_renamed_repository_can_be_moved_back(box):
     box.release("gate")
     box.orchestrate("wait")
     assert box.changed("orchestrator-job-a") == ["out"]
+
+
+def test_an_autostash_that_git_has_pruned_does_not_keep_the_rest_from_being_saved(box):
+    stop = "GIT_SEQUENCE_EDITOR='echo break >' git rebase -i --autostash HEAD"
+    box.plan(worker("a", f"echo aside >> README.md; {stop}; echo later > later.txt"))
+    box.launch("--wait", code=1)
+    box.git("gc", "-q", "--prune=now")
+    box.orchestrate("clean")
+    assert "later.txt" in box.history()

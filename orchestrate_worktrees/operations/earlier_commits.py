@@ -19,7 +19,9 @@ def find(store: Store, worker: Worker, record: Record, space: Workspace, work: s
     `work` is the commit that is saved anyway, or has landed.
     """
     git, folders = session_git(store), worktrees.records_of(store.repository, space.path) if record.ready else []
-    stashes = list(filter(None, map(worktree_git.autostash, folders)))
+    # Git does not keep an autostash from `gc --prune=now`, so it may be gone.
+    noted = filter(None, map(worktree_git.autostash, folders))
+    stashes = [stash for stash in noted if git.commit_of(stash)]
     named = [commit for folder in folders for commit in worktree_git.commits(store.repository, folder)]
     if space.tip and record.saved_tip is None:
         named += git("rev-list", "--walk-reflogs", f"refs/heads/{worker.branch}", "--").split()
