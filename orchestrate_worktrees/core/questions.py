@@ -22,6 +22,7 @@ def for_a_person(worker: Worker, said: Handoff) -> Outcome | None:
     remarks = [re.sub(r"(?i)^\W*(verdict\W+)?blocked\b\W*", "", item) for item in said.under_verdict]
     asked = [item for item in (*remarks, *said.sections["openQuestions"]) if not wording.is_nothing(item)]
     question = clipped(" ".join(asked or said.sections["summary"]), 1000)
+    question += "." if question[-1:].isalnum() else ""
     return Outcome("waiting", f"It reported BLOCKED: {question}" if question else "It reported BLOCKED.", 0)
 
 

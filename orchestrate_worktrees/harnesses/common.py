@@ -59,6 +59,9 @@ class Terminal(Protocol):
 
     def screen(self) -> str: ...
 
+    def submit(self, prompt: str) -> None:
+        """Paste it into the CLI's input box, and press Enter."""
+
 
 class Watcher(Protocol):
     def poll(self, terminal: Terminal) -> Iterator[Event]:

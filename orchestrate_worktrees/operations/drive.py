@@ -17,7 +17,7 @@ from orchestrate_worktrees.operations.settle import settle
 from orchestrate_worktrees.operations.start import start
 from orchestrate_worktrees.system import files, panes, processes
 from orchestrate_worktrees.system.checkout_rules import Rules
-from orchestrate_worktrees.system.clock import Heartbeat
+from orchestrate_worktrees.system.clock import NapKeeper
 from orchestrate_worktrees.system.inflating import Inflation
 from orchestrate_worktrees.system.programs import CORES, at_once
 from orchestrate_worktrees.system.store import Store
@@ -35,7 +35,7 @@ class Driver:
         self._settles = ThreadPoolExecutor(at_once(8))
         self._wakes: SimpleQueue[object] = SimpleQueue()
         self._step_cost = 0.0
-        self._heartbeat = Heartbeat(store.heartbeat)
+        self._naps = NapKeeper(store.naps_file)
         self.busy: dict[str, Future[None]] = {}
 
     def wake(self, *_: object) -> None:
@@ -50,7 +50,7 @@ class Driver:
         store, began = self._store, time.thread_time()
         for slug in [slug for slug, action in self.busy.items() if action.done()]:
             self.busy.pop(slug).result()
-        self._heartbeat.beat()
+        self._naps.look()
         seen = observe(store)
         actions = schedule.decide(seen.run, seen.records, seen.evidence, seen.statuses, self.busy, seen.now, only)
         batch = None
@@ -92,7 +92,7 @@ class Driver:
             with suppress(Empty):
                 self._wakes.get(timeout=min(left, GLANCE_EVERY))
                 break
-            self._heartbeat.beat()
+            self._naps.look()
             if self._glance(seen):
                 break
         while not self._wakes.empty():

@@ -26,7 +26,8 @@ def announce(store: Store, seen: Observation) -> None:
     news: dict[str, str] = {}
     for worker in seen.run.workers:
         status, record = seen.statuses[worker.slug], seen.records[worker.slug]
-        if status.state == "waiting" or (status.state in _EVENTS and record.phase == "ended"):
+        # An end shows a moment before it is recorded, and is told only then.
+        if status.state in _EVENTS and (record.phase == "ended" or (status.state == "waiting" and not record.outcome)):
             news[worker.slug] = f"{record.launch} {record.finished_at} {status.reason}"
             if told.get(worker.slug) != news[worker.slug]:
                 _spawn(store, seen, _EVENTS[status.state], worker, status.state, status.reason)

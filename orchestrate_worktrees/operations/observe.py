@@ -63,7 +63,7 @@ def observe(store: Store) -> Observation:
             )
             if pane := next((by_tag[tag] for tag in tags if tag in by_tag), None):
                 own[worker.slug] = pane
-        naps = clock.naps(store.heartbeat)
+        naps = clock.naps(store.naps_file)
         evidence = {w.slug: evidence_of(store, w, records[w.slug], by_tag, naps) for w in run.workers}
         for slug in (slug for slug, record in records.items() if record is not stored[slug]):
             evidence[slug] = replace(evidence[slug], new_turn=True, declared=None)  # status.md is the last turn's

@@ -146,6 +146,10 @@ def _implied_name(repository: Repository) -> str:
     if (inherited := os.environ.get("ORCHESTRATE_SESSION_NAME")) in names:
         return str(inherited)
     names = [run.name for run in runs if not run.is_delegation] or names
+    if not names:  # perhaps from --write-only, or from the reference
+        written = (repository.root / DEFAULT_COORDINATION_ROOT).glob("*/*/status.md")
+        found = {path.parent.parent.name for path in written}
+        names = [*found] if len(found) == 1 else []
     if len(names) > 1:
         raise UsageError(f"this repository has several sessions: {listed(names)}", f"name one, as in `-s {names[0]}`")
     return names[0] if names else default_name(repository)

@@ -30,7 +30,7 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
     if files.create_once(f"{store.launch_folder(worker.slug, record.launch)}/begun"):
         attempt = record.attempt - (record.stage != "commit")
         return store.save_record(worker.slug, replace(record, phase="pending", attempt=attempt, outcome=None))
-    naps = clock.naps(store.heartbeat)
+    naps = clock.naps(store.naps_file)
     evidence = evidence_of(store, worker, record, {}, naps)
     if not evidence.alive and evidence.exit_code is None:
         evidence = evidence_of(store, worker, record, {pane.tag: pane for pane in list_panes(store)}, naps)

@@ -13,10 +13,8 @@ from orchestrate_worktrees.operations.observe import observe, open_questions
 from orchestrate_worktrees.operations.settle import settle_locked
 from orchestrate_worktrees.system import files, panes
 from orchestrate_worktrees.system.store import Store
-from orchestrate_worktrees.system.tmux import Pane, Tmux
+from orchestrate_worktrees.system.tmux import PASTE_PAUSE, Pane, Tmux
 
-# Gemini CLI takes an Enter right after a paste for part of it. A dialog that has just opened also shows by then.
-PASTE_PAUSE = 0.4
 START_PATIENCE = 30
 
 

@@ -12,30 +12,38 @@ _NAP = 3  # seconds; the supervisor looks up three times as often
 _KEPT = 1000
 
 
+def _offset() -> float:
+    """This grows in sleep, in which the monotonic clock stands still."""
+    return time.time() - time.monotonic()
+
+
 def naps(path: Path) -> list[Nap]:
-    """Those that were noted, and one that has only just ended: the monotonic clock stands still in sleep."""
+    """Those that were noted, and one that has only just ended."""
     try:
-        wall, monotonic, noted = json.loads(files.read(path))
+        offset, noted = json.loads(files.read(path))
     except ValueError:
         return []
-    now = time.time()
-    lost = (now - wall) - max(time.monotonic() - monotonic, 0)
-    return [*map(tuple, noted), *([(wall, wall + lost)] if lost > _NAP else [])]
+    now, lost = time.time(), _offset() - offset
+    return [*map(tuple, noted), *([(now - lost, now)] if lost > _NAP else [])]
 
 
-class Heartbeat:
-    """Also notices what the monotonic clock does not: a virtual machine that was paused while its host slept."""
+class NapKeeper:
+    """Goes by the gaps between its looks, so it also notices a virtual machine that was paused while its host slept."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._naps = path, naps(path)
-        self._last, self._written = time.time(), 0.0
+        self._path, self._naps, self._looked_at = path, naps(path), time.time()
+        self._saved_offset, self._saved_count = 0.0, 0
+        with suppress(ValueError):
+            self._saved_offset, noted = json.loads(files.read(path))
+            self._saved_count = len(noted)
 
-    def beat(self) -> None:
+    def look(self) -> None:
         now = time.time()
-        if now - self._last > _NAP:
-            self._naps = [*self._naps, (self._last, now)][-_KEPT:]
-        self._last = now
-        if abs(now - self._written) > 0.5:
-            self._written = now
+        if now - self._looked_at > _NAP:
+            self._naps.append((self._looked_at, now))
+        self._looked_at = now
+        if len(self._naps) != self._saved_count or abs(_offset() - self._saved_offset) > 1:
+            self._naps = self._naps[-_KEPT:]
             with suppress(OSError):  # a full disk is no reason to stop supervising
-                files.write(self._path, json.dumps([now, time.monotonic(), self._naps]))
+                files.write(self._path, json.dumps([offset := _offset(), self._naps]))
+                self._saved_offset, self._saved_count = offset, len(self._naps)

@@ -80,7 +80,7 @@ class Store:
         self.supervisor_lock = repository.lock(f"{name}.supervisor")  # held to start or retire the supervisor
         self.supervisor_pid = repository.lock(f"{name}.pid")
         self.socket_file = repository.lock(f"{name}.socket")
-        self.heartbeat = repository.lock(f"{name}.awake")
+        self.naps_file = repository.lock(f"{name}.naps")
         self._everyone_lock = self.folder / "workers.lock"  # stands for the locks of too many workers to open
         self._cache: dict[str, tuple[tuple[int, int, int], Any]] = {}
 

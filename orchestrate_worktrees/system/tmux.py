@@ -15,6 +15,9 @@ WINDOW_TAG = "@orchestrate_window"
 PANE_TAG = "@orchestrate_pane"
 TROUBLE = "@orchestrate_trouble"  # on a supervisor's pane, where a full disk cannot keep it from being written
 
+# Gemini CLI takes an Enter right after a paste for part of it. A dialog that has just opened also shows by then.
+PASTE_PAUSE = 0.4
+
 _ANSWER_WITHIN = 3
 _NO_SERVER = ("no server running", "No such file or directory", "Connection refused", "server exited", "no current")
 _FIELDS = (

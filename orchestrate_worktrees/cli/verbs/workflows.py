@@ -113,6 +113,8 @@ def _run(kind: str, chain: str, task: str, defaults: Defaults, print_plan: bool,
         launching.say_detached(request.store)
         raise
     if waited.ending == "needs a person":
+        if any(waited.seen.records[slug].outcome for slug in waited.workers):
+            show_report(launched.store, as_json)  # one has ended its turn on BLOCKED, and the report says with what
         launching.say_detached(request.store)
         return 3
     report = show_report(launched.store, as_json)

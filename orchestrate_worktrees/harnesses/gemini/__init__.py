@@ -20,11 +20,13 @@ def headless(request: Request) -> tuple[Invocation, Reader]:
 def interactive(request: Request) -> tuple[Invocation, Watcher]:
     # Hooks would need a settings file of the user's, of the project's, or owned by root.
     transcript = Transcript(request)
-    invocation = _invocation(request, transcript.id, [f"--prompt-interactive={request.prompt}"])
+    # It would send a first prompt before it has loaded the conversation that it resumes, so then we type that.
+    first = [] if request.resume else [f"--prompt-interactive={request.prompt}"]
+    invocation = _invocation(request, transcript.id, first)
     # --skip-trust does not cover the coordination folder.
     trusted = invocation.env["GEMINI_CLI_TRUSTED_FOLDERS_PATH"] = f"{request.folder}/gemini-trusted.json"
     invocation.files[trusted] = json.dumps({request.readable: "TRUST_FOLDER"})
-    return invocation, PaneWatcher(transcript)
+    return invocation, PaneWatcher(transcript, request.prompt if request.resume else None)
 
 
 def _invocation(request: Request, conversation: str, own: list[str]) -> Invocation:

@@ -13,8 +13,8 @@ _LOGIN_DIALOG = re.compile(r"│.*(How would you like to authenticate|Enter Gemi
 
 
 class PaneWatcher:
-    def __init__(self, transcript: Transcript) -> None:
-        self._transcript = transcript
+    def __init__(self, transcript: Transcript, to_type: str | None = None) -> None:
+        self._transcript, self._to_type = transcript, to_type
         self._state: tuple[str, Event] | None = None
         self._title = ""
 
@@ -25,6 +25,10 @@ class PaneWatcher:
         prompt, replies = self._turn()
         event = _limit(screen) or self._dialog(title, screen, replies) or _progress(title, screen, replies)
         self._title = title
+        is_ready = self._transcript.is_resumed and "Type your message" in screen and "Resuming session" not in screen
+        if self._to_type and is_ready and not isinstance(event, Asking):
+            text, self._to_type = self._to_type, None
+            terminal.submit(text)
         if (prompt, event) != self._state:
             self._state = prompt, event
             if not isinstance(event, Asking):

@@ -30,6 +30,7 @@ class Transcript:
         self._tails: dict[Path, Tail] = {}
         self._usages: dict[str, Usage] = {}
         self._earlier = {message["id"] for _, message in self._read()}
+        self.is_resumed = False  # whether this run has loaded the earlier conversation
 
     def _read(self) -> Iterator[tuple[bool, Json]]:
         """Each message that is new or has changed, and whether it is the main agent's."""
@@ -38,7 +39,11 @@ class Transcript:
         for path in [*self._chats.glob(name), *self._chats.glob(f"{self.id}/*.jsonl")] if self._chats else ():
             with suppress(OSError):
                 self._tails[path] = self._tails.get(path) or Tail(path)
-                yield from ((path.parent == self._chats, row) for row in self._tails[path].rows() if "id" in row)
+                for row in self._tails[path].rows():
+                    if "id" in row:
+                        yield path.parent == self._chats, row
+                    elif "sessionId" in row.get("$set", ()):
+                        self.is_resumed = True
 
     def events(self) -> Iterator[Event]:
         for is_own, message in self._read():
