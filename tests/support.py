@@ -143,6 +143,7 @@ class Sandbox:
         self.bin = root / "bin"
         self.signals = root / "signals"
         self.plan_file = root / "plan.json"
+        self.commands = COMMANDS
         self.children = []
         self.signals.mkdir()
         self.env = bare_environment(root, sockets)
@@ -175,7 +176,7 @@ class Sandbox:
         merged = {**self.env, **(env or {})}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         child = subprocess.Popen(
-            [COMMANDS / program if ours else self.bin / program, *args],
+            [self.commands / program if ours else self.bin / program, *args],
             cwd=cwd or self.repo,
             env={name: value for name, value in merged.items() if value is not None},
             encoding="utf-8",

@@ -153,7 +153,8 @@ def test_edits_in_a_worktree_whose_hook_failed_are_not_lost(box):
     for slug in ("cleaned", "resumed"):
         write(box.worktree(slug) / f"{slug}.txt", "by hand")
     box.orchestrate("clean", "cleaned")
-    box.launch("--wait")
+    box.launch()
+    box.orchestrate("wait", "resumed")
     assert {"cleaned.txt", "resumed.txt"} <= box.history()
 
 

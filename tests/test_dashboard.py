@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import COMMANDS, PATIENCE, alive, until, worker, write
+from test_mcp import serving
 from textual import events
 
 from orchestrate_worktrees.cli.dashboard.app import Dashboard
@@ -189,6 +190,49 @@ def test_merge_asks_first_and_explains_a_conflict(box, watch):
         await view.sees("two did not land", "hint: `orchestrate merge --resolve`")
 
     watch(script)
+
+
+def test_the_command_line_the_dashboard_and_mcp_refuse_alike(box, watch):
+    blocked = "touch {worker_slug}; printf 'Verdict: BLOCKED\\n' > {handoff_file}"
+    workers = [
+        worker("asker", blocked),
+        worker("api", "echo x >> api"),
+        worker("ui", "touch ui", dependsOn=["api"]),
+        worker("critic", blocked, role="code-reviewer"),
+    ]
+    box.plan(*workers)
+    box.launch()
+    box.orchestrate("wait", "ui", "critic")
+    box.orchestrate("retry", "api")
+    box.orchestrate("wait", "api")
+    box.reach("asker", "waiting")
+    box.plan(workers[0] | {"task": "Do something else."}, *workers[1:])
+    out_of_date, changed = "it is out of date", "the plan has changed asker"
+
+    said = box.orchestrate("merge", "asker", "ui", "critic", "--dry-run", code=1).stdout
+    assert out_of_date in said and said.count("it reported BLOCKED") == 2
+    assert changed in box.orchestrate("retry", "asker", code=1).stderr
+    box.orchestrate("wait", code=3)
+
+    async def script(view):
+        await view.sees(row("asker", "waiting"), row("ui", "out of date"))
+        await view.press("m")
+        await view.sees("only completed work can land")
+        await view.press("escape", "r", "enter")
+        await view.sees(changed)
+        await view.press("escape", "M", "y")
+        await view.sees(f"ui did not land: {out_of_date}", "critic did not land: it reported BLOCKED")
+
+    watch(script, (160, 48))
+
+    # It has no tool that lands or reruns work, so what it can refuse is to call the session done, or to rewrite it.
+    with serving(box) as call:
+        answer = call("wait", session="job")
+        assert "It needs a person" in answer and "asker: waiting" in answer and "It is out of date" in answer
+        again = {"sessionName": "job", "harness": "claude", "workers": [{"name": "asker", "task": "Again."}]}
+        assert "exists" in call("launch", plan=again, error=True)
+    assert box.changed("main", "main@{1}") == ["api"]
+    assert box.workers()["asker"]["runtime"]["attempt"] == 1
 
 
 def test_text_from_workers_stays_text(box, watch):

@@ -131,8 +131,10 @@ def test_blocked_is_found_however_it_is_dressed(box):
         "coloured": "\x1b[1m## Summary\x1b[0m\nok\n## Verdict\n\x1b[31mBLOCKED\x1b[0m",
         "sentence": "## Summary\nok\n## Verdict\nThe change is BLOCKED on a key.",
     }
-    box.complete(*(worker(name, "printf %s {task} > {handoff_file}", task=text) for name, text in handoffs.items()))
-    for slug, entry in box.workers().items():
+    box.plan(*(worker(name, "printf %s {task} > {handoff_file}", task=text) for name, text in handoffs.items()))
+    box.launch()
+    for slug in handoffs:
+        entry = box.reach(slug, "waiting")
         assert (entry["outputs"]["summary"], entry["outputs"]["verdict"]) == (["ok"], "BLOCKED"), slug
         assert "BLOCKED" in entry["runtime"]["reason"]
 

@@ -357,7 +357,7 @@ def test_a_change_that_a_retry_took_back_is_taken_back(box):
     box.complete(worker("a", "rm mistake || touch mistake"), adds("b", dependsOn=["a"]))
     box.orchestrate("retry", "a")
     box.orchestrate("wait")
-    merge(box)
+    merge(box, "--force")
     assert box.changed("main", base) == ["b"]
 
 
@@ -394,11 +394,12 @@ def test_a_merge_cut_short_in_the_checkout_is_put_right(box, how):
     assert (box.repo / "draft").read_text() == "seed\nend\n"
 
 
-def test_blocked_work_lands_only_by_name(box):
-    box.complete(worker("a", "touch half; echo 'Verdict: BLOCKED' > {handoff_file}"))
+def test_a_blocked_reviewers_own_changes_land_only_by_force(box):
+    box.complete(worker("a", "touch half; echo 'Verdict: BLOCKED' > {handoff_file}", role="code-reviewer"))
     assert "BLOCKED" in box.orchestrate("merge", code=1).stdout
+    box.orchestrate("merge", "a", code=1)
     assert not (box.repo / "half").exists()
-    box.orchestrate("merge", "a")
+    box.orchestrate("merge", "a", "--force")
     assert (box.repo / "half").exists()
 
 

@@ -1,9 +1,8 @@
 import json
 import re
-import sys
-import sysconfig
 from pathlib import Path
 
+import releases
 from support import COMMANDS, write
 
 ROOT = Path(__file__).parent.parent
@@ -15,14 +14,7 @@ def blocks(page, language):
 
 
 def test_the_wheel_runs_the_main_job_where_tmux_has_none_of_our_commands(box):
-    box.tool("python", f'exec {sys.executable} "$@"')
-    box.run("python", "-m", "hatchling", "build", "-t", "wheel", "-d", box.root / "dist", cwd=ROOT)
-    venv = box.root / "venv"
-    box.run("python", "-m", "venv", "--without-pip", venv)
-    [wheel] = (box.root / "dist").glob("*.whl")
-    box.run("python", "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", "--no-deps", wheel)
-    # The dependencies, without a download. A folder named here has its own .pth files, and so our checkout, ignored.
-    write(next(venv.glob("lib/*/site-packages")) / "dependencies.pth", sysconfig.get_path("purelib"))
+    venv = releases.install(box)
     where = box.run("sh", "-c", f"{venv}/bin/python -c 'import orchestrate_worktrees as o; print(o.__file__)'")
     assert where.stdout.startswith(str(venv))
 

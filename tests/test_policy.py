@@ -61,7 +61,8 @@ def test_edits_outside_owns_are_policy_events(box):
 def test_a_change_to_the_main_checkout_is_a_policy_event(box):
     write(box.repo / "README.md", "edited before the launch\n")
     box.complete(
-        worker("innocent", "touch {repo_root}/untracked"),
+        worker("innocent", "touch {repo_root}/ignored.log"),
+        worker("litterer", "touch {repo_root}/untracked"),
         worker("editor", "echo x >> {repo_root}/src/app.txt"),
         worker("second-editor", "echo x >> {repo_root}/README.md"),
         worker("committer", "cd {repo_root}; echo x > sneaked; git add sneaked; git commit -m Sneak"),
@@ -70,6 +71,7 @@ def test_a_change_to_the_main_checkout_is_a_policy_event(box):
     )
     found = events(box)
     assert found["innocent"] == found["later"] == ""
+    assert "untracked" in found["litterer"]
     assert "src/app.txt" in found["editor"]
     assert "README.md" not in found["editor"]
     assert "README.md" in found["second-editor"]

@@ -44,7 +44,7 @@ def test_unfinished_and_failed_workers_block(box):
 
 
 def test_a_verdict_survives_the_loss_of_its_handoff(box):
-    box.complete(worker("a", verdict("BLOCKED")))
+    box.complete(worker("a", verdict("BLOCKED"), role="code-reviewer"))
     box.git("clean", "-qfdx")
     assert advice(box)[0] == "BLOCKED"
 
@@ -57,7 +57,9 @@ def test_a_review_covers_only_the_code_that_it_saw(box):
     assert "No review covered the final code of a." in reasons and "r reviewed" not in reasons
     box.orchestrate("retry", "a")
     box.orchestrate("wait")
-    assert advice(box)[1] == reasons
+    recommendation, reasons = advice(box)
+    assert recommendation == "NEEDS WORK"
+    assert reasons == "r is out of date, as a moved on: retry r. No review covered the final code of a."
 
 
 def test_conflicts_need_work_and_show_in_the_control_plane(box):

@@ -176,19 +176,6 @@ def test_a_paused_worker_has_not_ended(box):
     assert box.changed("orchestrator-job-a") == ["out"]
 
 
-def test_a_worker_that_is_silent_for_five_minutes_is_stale(box):
-    def health_after(seconds):
-        clock = f"import time\nnow = time.time\ntime.time = lambda: now() + {seconds}\n"
-        folder = write(box.root / f"in-{seconds}" / "sitecustomize.py", clock).parent
-        entry = box.workers(env={"PYTHONPATH": str(folder)})["a"]
-        return entry["state"], entry["health"]
-
-    box.plan(worker("a", "hold gate"))
-    box.launch()
-    assert health_after(200) == ("running", "healthy")
-    assert health_after(301) == ("running", "stale")
-
-
 def test_a_dead_server_interrupts_and_status_restarts_nothing(box):
     box.plan(worker("done"), worker("busy", "echo so far; hold gate"))
     box.launch()

@@ -130,7 +130,7 @@ def test_review_runs_three_at_once_on_commits_and_uncommitted_changes(box):
 
 
 def test_blocked_stops_the_chain(box):
-    report = box.orchestrate("feature", "Do it", *scripted(box, planner="v=BLOCKED"), "--json", code=1).json
+    report = box.orchestrate("feature", "Do it", *scripted(box, planner="v=BLOCKED"), "--json", code=3).json
     assert box.notes("order") == ["planner"]
     assert (report["recommendation"], report["reasons"][0]) == ("BLOCKED", "planner reported BLOCKED.")
 
