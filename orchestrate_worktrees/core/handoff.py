@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from orchestrate_worktrees.core import verdicts
+from orchestrate_worktrees.core import verdicts, wording
 from orchestrate_worktrees.core.text import clipped, from_terminal
 
 MAX_ITEMS = 200
@@ -21,6 +21,7 @@ _TITLES = {
     "sources": ("sources",),
     "unconfirmed": ("could not confirm", "couldn t confirm", "what i could not confirm", "unconfirmed"),
     "policyEvents": ("policy events",),
+    "commitMessage": ("commit message", "suggested commit message"),
     "verdict": ("verdict", "final verdict"),
 }
 _SECTION_OF = {title: section for section, titles in _TITLES.items() for title in titles}
@@ -46,6 +47,7 @@ class Handoff(NamedTuple):
     other: list[str]  # what stands under headings that we do not know
     markdown: dict[str, str]  # each section as it was written, and "other"
     under_verdict: list[str]  # all that its Verdict sections say, plainly or not
+    commit_message: str | None
 
 
 def parse(text: str) -> Handoff:
@@ -55,6 +57,7 @@ def parse(text: str) -> Handoff:
     for part in parts[1:]:
         lines[part.name or "other"] += [*part.lines, ""]
     under_verdict = _items(lines.pop("verdict"))[:MAX_ITEMS]
+    commit_message = _commit_message(lines.pop("commitMessage"))
     found = {name: _items(each)[:MAX_ITEMS] if each else [] for name, each in lines.items()}
     if not found["summary"]:
         lines["summary"], found["summary"] = parts[0].lines, _items(parts[0].lines)[:MAX_ITEMS]
@@ -63,7 +66,19 @@ def parse(text: str) -> Handoff:
     markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
     verdict = _overall([part for part in parts if part.name == "verdict" and _items(part.lines)])
     other = found.pop("other")
-    return Handoff(found, verdict, other, markdown, under_verdict)
+    return Handoff(found, verdict, other, markdown, under_verdict, commit_message)
+
+
+def _commit_message(lines: list[str]) -> str | None:
+    """Its lines as written, out of any fence, and without the marks that a model puts on a subject."""
+    fences = [index for index, line in enumerate(lines) if _FENCE.match(line)]
+    if len(fences) > 1 and not "".join(lines[: fences[0]]).strip():
+        lines = lines[fences[0] + 1 : fences[-1]]
+    subject, _, body = "\n".join(line for line in lines if not _RULE.fullmatch(line)).strip().partition("\n")
+    subject = re.sub(r"(?i)^([-*>] +)?(\**subject(:\**|\**:) *)?", "", subject)
+    subject = re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", subject.strip())
+    body = re.sub(r"(?i)^\s*([-*] +)?\**body(:\**|\**:) *", "", body)
+    return None if wording.is_nothing(subject) else f"{subject}\n\n{body.strip()}".strip()[:MAX_ITEM_LENGTH]
 
 
 def has_sections(text: str) -> bool:

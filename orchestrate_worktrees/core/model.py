@@ -30,6 +30,7 @@ class Worker:
     env: dict[str, str] = field(default_factory=dict)
     setup: str | None = None
     verify: str | None = None
+    commit_message: str | None = None
     timeout: float | None = None
     retries: int = 0
     depends_on: list[str] = field(default_factory=list)

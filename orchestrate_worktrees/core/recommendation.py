@@ -7,6 +7,7 @@ from typing import Literal
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
+from orchestrate_worktrees.core.reviews import is_answered
 from orchestrate_worktrees.core.rounds import judges
 from orchestrate_worktrees.core.state import Status
 
@@ -63,8 +64,7 @@ def recommend(
             needs_work.append(f"{slug} is out of date, as {listed(status.out_of_date)} moved on: retry {slug}.")
         if verdicts[slug] is None and worker.reviews:
             needs_work.append(f"{slug} gave no verdict.")
-        # A file that a later reviewer left behind is no answer to an objection.
-        elif verdicts[slug] == "NEEDS WORK" and all(judges(other) for other in later):
+        elif verdicts[slug] == "NEEDS WORK" and not is_answered(run, slug, changed):
             what = " of the final code" if fresh else f", and has not seen the changes since: retry {slug}"
             needs_work.append(f"{slug} said NEEDS WORK{what}.")
         if verdicts[slug] and judges(worker) and fresh and not later:

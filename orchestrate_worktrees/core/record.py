@@ -28,6 +28,7 @@ class Landing:
     result: str
     commit: str  # what the target became; the landing counts only while a branch holds this
     squashed: bool
+    is_partial: bool = False  # a hook or a resolution took back its change to some file
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Record:
     definition: Worker | None = None
     stage: Stage = "prepare"
     work_done: bool = False
+    verify_reruns: int = 0  # because it changed tracked files
     declared: State | None = None  # what status.md has declared since `declared_at`, however often it was rewritten
     declared_at: float = 0
     started_at: float | None = None
@@ -81,6 +83,8 @@ class Record:
 
     # What came of it.
     result: str | None = None
+    taken_in: list[str] | None = None  # the newest of the target's commits that the result builds on
+    regenerated: list[str] = field(default_factory=list)  # the files of the result that verify changed
     verdict: str | None = None
     rounds: int = 0  # how often a review has sent it back
     revision: str = ""  # the reviews that it is about to be sent back with
@@ -107,6 +111,7 @@ class Record:
             revision="",
             not_before=0,
             dropped=False,
+            verify_reruns=0,
             finished_at=None,
             work_done=self.work_done and cause == "resume",
         )

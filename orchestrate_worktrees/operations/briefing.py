@@ -1,5 +1,8 @@
 """Gather what a worker is told as an attempt starts."""
 
+from functools import lru_cache
+from pathlib import Path
+
 from orchestrate_worktrees.core import brief, handoff
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
@@ -7,6 +10,7 @@ from orchestrate_worktrees.operations import coordination
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import diffs, files
+from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
 MAX_DIFF_LENGTH = 5_000_000
@@ -19,8 +23,14 @@ def write(store: Store, run: Run, worker: Worker, record: Record) -> None:
         note += f"\n\nThe handoff of the last attempt: `{shelved}`"
     earlier = [as_predecessor(store, other) for other in run.in_order if other.slug in run.ancestors[worker.slug]]
     so_far = _write_diff(store, run, worker, record) if worker.role or worker.depends_on else None
-    coordination.write_brief(store, run, worker, "running", brief.Briefing(earlier, note.strip(), so_far))
+    briefing = brief.Briefing(earlier, note.strip(), so_far, _recent_subjects(repository_git(store).folder, run.base))
+    coordination.write_brief(store, run, worker, "running", briefing)
     coordination.keep_copies(store, worker)
+
+
+@lru_cache
+def _recent_subjects(repository: Path, commit: str) -> list[str]:
+    return Git(repository).log("%s", "--no-merges", "-n", "6", commit)
 
 
 def _write_diff(store: Store, run: Run, worker: Worker, record: Record) -> list[str]:

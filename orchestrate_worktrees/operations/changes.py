@@ -10,7 +10,7 @@ from typing import Any
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining, policy
+from orchestrate_worktrees.operations import own_change, policy
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import diffs
 from orchestrate_worktrees.system.git import Git
@@ -58,7 +58,7 @@ def _look(store: Store, worker: Worker, git: Git, with_left_out: bool, tries: in
         commit = space.current()
         if not commit or not record.start:
             return Work(worker, record)
-        start = combining.own_base(git, store.run(), record, commit)
+        start = own_change.base_of(git, store.run(), worker, record, commit)
         gone = record.ready and not space.exists
         edited = bool(record.result and git.changes(record.result, commit))
         uncommitted = git.changes(space.tip or commit, commit)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrate_worktrees.core.commit_messages import for_uncommitted_work
 from orchestrate_worktrees.core.model import Run, Worker
-from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining, saving
+from orchestrate_worktrees.operations import combining, predecessors, replaying, saving
 from orchestrate_worktrees.operations.objects import adopt, protect, publish, repository_git, session_git
-from orchestrate_worktrees.operations.work import Workspace, commit_message
+from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, files, nested, seeds, spares, worktrees
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Change, Git
@@ -80,7 +80,7 @@ def _build(
     elif not copying.is_vacant(path):
         raise worktrees.foreign_folder(path)
     if tip is None:
-        start = worker.resolves[0] if worker.resolves else _combine(store, run, inputs)
+        start = worker.resolves[0] if worker.resolves else predecessors.start_of(store, run, worker)
         record = replace(
             record,
             claimed=True,
@@ -127,40 +127,14 @@ def _furnish(store: Store, run: Run, worker: Worker, record: Record, git: Git, r
     return store.save_record(worker.slug, replace(record, furnished=True))
 
 
-def _combine(store: Store, run: Run, inputs: dict[str, str]) -> str:
-    """Merge the predecessors' results."""
-    git, merged, names = session_git(store), None, list[str]()
-    for slug, result in inputs.items():
-        if merged is None or git.is_ancestor(merged, result):
-            merged = result
-        elif not git.is_ancestor(result, merged):
-            tree, conflicts, _ = combining.merge(git, merged, result, combining.seed_entries(git, store.record(slug)))
-            if not conflicts:
-                merged = git.commit(tree, [merged, result], f"Merge the work of {listed(names)} and {slug}")
-                publish(store, merged)
-            elif resolved := _resolution(store, run, [*(inputs[name] for name in names), result]):
-                merged = resolved
-            else:
-                rivals = [name for name in names if combining.merge(git, inputs[name], result, {}).conflicts] or names
-                raise OrchestrateError(f"the results of {listed(rivals)} and {slug} conflict in {listed(conflicts)}")
-        names.append(slug)
-    return merged or run.base
-
-
-def _resolution(store: Store, run: Run, results: list[str]) -> str | None:
-    """A result of `merge --resolve` that holds all of these."""
-    resolved = filter(None, (store.record(worker.slug).result for worker in run.workers if worker.resolves))
-    return next(
-        (one for one in resolved if all(repository_git(store).is_ancestor(each, one) for each in results)), None
-    )
-
-
 def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Record:
-    """Leave the worktree as `git merge` would, had it known of seeds and squashed work."""
-    git, (tip, result), records = session_git(store), worker.resolves, store.records(run).values()
-    ours = combining.stand_in(git, tip, combining.squashed_into(git, run, tip, records))
-    seeded = next((combining.seed_entries(git, other) for other in records if other.result == result), {})
-    merged = combining.merge(git, ours, result, seeded)
+    """Leave the worktree as `git merge` would, were the conflicting worker's own change all that it merged."""
+    git, (tip, result), records = session_git(store), worker.resolves, store.records(run)
+    stuck = next((other for other in run.workers if records[other.slug].result == result), None)
+    if stuck is None:
+        raise OrchestrateError("the work whose conflict it was to resolve has changed since")
+    change = replaying.change_for(store, git, stuck, records[stuck.slug], result, tip)
+    merged = combining.apply(git, change.base, result, tip, combining.seed_entries(git, change.record))
     publish(store, git.commit(merged.tree, [tip], "conflict"))
     local = Git(Path(worker.worktree))
     local("read-tree", "-m", "-u", tip, merged.tree)
@@ -168,7 +142,7 @@ def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Re
     local("update-index", "-z", "--index-info", stdin="".join(f"{line}\0" for line in (*removals, *merged.stages)))
     folder = worktrees.own_git_folder(local.folder)
     files.write(f"{folder}/MERGE_HEAD", f"{result}\n")
-    files.write(f"{folder}/MERGE_MSG", commit_message(worker) + "\n")
+    files.write(f"{folder}/MERGE_MSG", for_uncommitted_work(worker) + "\n")
     return replace(record, conflicts=merged.conflicts, seeded_at=file_clock(store, worker))
 
 
@@ -209,10 +183,10 @@ def undo_verify(store: Store, worker: Worker, record: Record) -> Record:
 
 def _catch_up(store: Store, run: Run, worker: Worker, record: Record, git: Git, inputs: dict[str, str]) -> Record:
     """Its predecessors ran again since it started: merge their new results under its own work."""
-    space, start = Workspace(store, worker, record), _combine(store, run, inputs)
+    space, start = Workspace(store, worker, record), predecessors.start_of(store, run, worker)
     own = space.commit()
     publish(store, own)
-    head = _combine(store, run, {worker.slug: own, "its predecessors": start})
+    head = predecessors.combine(store, run, {worker.slug: own, "its predecessors": start})
     protect(store, start)
     changes = space.git.changes(space.tree, head)
     updates = {change.path: change.new for change in changes}

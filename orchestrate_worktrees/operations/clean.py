@@ -11,7 +11,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import checking, control, coordination, moving, saving
+from orchestrate_worktrees.operations import control, coordination, merge_worktree, moving, saving
 from orchestrate_worktrees.operations.objects import release, repository_git
 from orchestrate_worktrees.operations.observe import observe, with_latest_turn
 from orchestrate_worktrees.operations.saving import Saved
@@ -47,7 +47,7 @@ def make_way(store: Store, locks: ExitStack, relaunch: bool) -> list[Saved]:
     run = store.run()
     if not locks.enter_context(files.locked(store.merge_lock, wait=False)):
         raise OrchestrateError("a merge of this session is under way", "wait for it to end")
-    checking.tidy(store, run)
+    merge_worktree.tidy(store, run)
     moving.recover(store)
     control.stop(store, run.workers)
     locks.enter_context(files.locked(store.driver_lock))

@@ -1,8 +1,7 @@
-"""Three-way merges that know about seeds, and about work that landed squashed."""
+"""Three-way merges that know about seeds, and about disks that ignore case."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import folded, folders_of, parents
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.system import spelling
@@ -13,6 +12,15 @@ def seed_entries(git: Git, record: Record) -> dict[str, str]:
     """The seeds that made the worker's tree differ from its start commit."""
     pair = record.context[0] if record.seeded and record.context else None
     return {change.path: change.new for change in git.changes(*pair) if change.kind != "D"} if pair else {}
+
+
+def apply(git: Git, base: str, changed: str, onto: str, seeds: Mapping[str, str]) -> Merge:
+    """Make in `onto` the change from `base` to `changed`, whatever their history. Each is a tree or a commit."""
+    base, changed, onto = git("rev-parse", *(f"{each}^{{tree}}" for each in (base, changed, onto))).split()
+    if base == changed or onto in (base, changed):
+        return Merge(onto if base == changed else changed, [], [])
+    root = git.commit(base, [], "base")
+    return merge(git, git.commit(onto, [root], "ours"), git.commit(changed, [root], "theirs"), seeds)
 
 
 def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
@@ -41,38 +49,3 @@ def _in_our_spelling(git: Git, ours: str, theirs: str, merged: str) -> str | Non
             if rival := our_files.get(folded(part)) or (part == path and our_folders.get(folded(part))):
                 entries |= {path: f"{ABSENT} {'0' * len(merged)}", rival + path.removeprefix(part): entry}
     return git.commit(git.tree_with(git.tree_of(theirs), entries), [theirs], "spelling") if entries else None
-
-
-def holds(git: Git, target: str, commit: str) -> bool:
-    """Like `is_ancestor`, for a commit that may have been pruned since."""
-    return git.commit_of(commit) is not None and git.is_ancestor(commit, target)
-
-
-def squashed_into(git: Git, run: Run, target: str, records: Iterable[Record]) -> list[str]:
-    """The commits that `target` has dealt with, though they are not in its history."""
-    landings = (landing for record in records for landing in record.landings if landing.squashed)
-    found = [each.result for each in landings if holds(git, target, each.commit) and git.commit_of(each.result)]
-    # The user has rewritten the branch since the launch. What they took out must not come back.
-    if run.based_on_target and not git.is_ancestor(run.base, target):
-        tip = run.target and git.tip(run.target)
-        found += [run.base] if tip and not git.is_ancestor(run.base, tip) else []
-    return found
-
-
-def own_base(git: Git, run: Run, record: Record, commit: str) -> str:
-    """What to compare a worker's commit with: its start, plus whatever it has taken in from the target since."""
-    assert record.start
-    shared = taken_in(git, run, record, commit)
-    return git.merge(record.start, shared).tree if shared and shared != commit else record.start
-
-
-def taken_in(git: Git, run: Run, record: Record, commit: str) -> str | None:
-    """The newest of the user's commits that the worker has merged or rebased on since its start."""
-    tip = run.target and not record.landings and git.tip(run.target)
-    shared = git.answer("merge-base", tip, commit) if tip and tip != run.base else None
-    return shared if shared and record.start and not git.is_ancestor(shared, record.start) else None
-
-
-def stand_in(git: Git, target: str, squashed: list[str]) -> str:
-    """`target` as it would be had nothing been squashed, so that a merge with it finds the right base."""
-    return git.commit(git.tree_of(target), [target, *squashed], "stand-in") if squashed else target

@@ -83,7 +83,7 @@ def _commit_work(space: Workspace, record: Record) -> Record:
         touched = space.git.changed_paths(record.context[0][1], space.scan.tree)
         record = replace(record, unseeded=[path for path in touched if path in seeded])
     # After verify, the result is the tree that verify was given.
-    return replace(record, result=space.record_result(record.means if record.stage == "verify" else None))
+    return space.with_result(record, record.means if record.stage == "verify" else None)
 
 
 def failure_note(worker: Worker, record: Record, outcome: Outcome) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import overlapping
-from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations import combining, landed, replaying
 from orchestrate_worktrees.operations.changes import Work
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
@@ -23,17 +23,19 @@ class Conflict:
 def predict(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[Conflict]:
     works = [work for work in works if work.files and not work.worker.resolves]
     tip = run.target and git.tip(run.target)
-    found: list[Conflict] = []
-    if tip and tip != run.base:
-        target = combining.stand_in(git, tip, combining.squashed_into(git, run, tip, store.records(run).values()))
-        works = [work for work in works if not git.is_ancestor(work.commit, target)]
-        found += _with_target(run, works, target, git)
+    works = [work for work in works if not landed.holder(git, work.record, work.start, work.commit, run.target)]
+    found = list(_with_target(store, run, works, tip, git)) if tip and tip != run.base else []
     seeds = {work.worker.slug: combining.seed_entries(git, work.record) for work in works}
+    resolved = {worker.resolves[1] for worker in run.workers if worker.resolves}
 
     def collide(pair: tuple[Work, Work]) -> Conflict:
         one, other = pair
         shared = dict(seeds[one.worker.slug].items() & seeds[other.worker.slug].items())
         files = combining.merge(git, one.commit, other.commit, shared).conflicts
+        for first, second in (pair, pair[::-1]):
+            if files and second.commit in resolved:
+                change = replaying.Change(second.worker, second.record, second.start, second.commit)
+                files = [] if replaying.whole(store, git, change, first.commit).resolution else files
         return Conflict([one.worker.slug, other.worker.slug], _own(git, run, other, _own(git, run, one, files)))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -41,12 +43,18 @@ def predict(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[Con
         return [conflict for conflict in (*pool.map(collide, pairs), *found) if conflict.files]
 
 
-def _with_target(run: Run, works: Sequence[Work], target: str, git: Git) -> Iterator[Conflict]:
-    moved = set(git.changed_paths(run.base, target))
+def _with_target(store: Store, run: Run, works: Sequence[Work], tip: str, git: Git) -> Iterator[Conflict]:
+    """As `merge` would find them: each worker's change goes on top of those of its predecessors."""
+    moved = set(git.changed_paths(run.base, tip))
     for work in works:
         if any(overlapping([work.paths, moved])):
-            files = combining.merge(git, target, work.commit, combining.seed_entries(git, work.record)).conflicts
-            yield Conflict([work.worker.slug], _own(git, run, work, files), run.target)
+            tree = tip
+            for earlier in (worker for worker in run.in_order if worker.slug in run.ancestors[work.worker.slug]):
+                if (record := store.record(earlier.slug)).result:
+                    change = replaying.change_for(store, git, earlier, record, record.result, tip)
+                    tree = replaying.whole(store, git, change, tree).merge.tree
+            change = replaying.change_for(store, git, work.worker, work.record, work.commit, tip)
+            yield Conflict([work.worker.slug], replaying.whole(store, git, change, tree).merge.conflicts, run.target)
 
 
 def _own(git: Git, run: Run, work: Work, files: list[str]) -> list[str]:

@@ -36,14 +36,16 @@ def find(store: Store, worker: Worker, record: Record, space: Workspace, work: s
     return dict(zip(["autostash"], stashes, strict=False)) | {f"earlier-{n}": tip for n, tip in enumerate(tips, 1)}
 
 
-def has_more_than_landed(store: Store, record: Record, space: Workspace, work: str) -> bool:
+def has_more_than_landed(store: Store, worker: Worker, record: Record, space: Workspace, work: str) -> bool:
     """Whether the commits of squashed work hold a version of a file that exists nowhere else."""
-    return next(_versions_left_out(store, record, space, work), None) is not None
+    if work in (each.result for each in record.landings) and not any(each.squashed for each in record.landings):
+        return False  # each of them was replayed
+    return next(_versions_left_out(store, worker, record, space, work), None) is not None
 
 
-def _versions_left_out(store: Store, record: Record, space: Workspace, work: str) -> Iterator[str]:
+def _versions_left_out(store: Store, worker: Worker, record: Record, space: Workspace, work: str) -> Iterator[str]:
     git = session_git(store)
-    commits = git("rev-list", work, "--not", *filter(None, [record.start]), *USERS_REFS).split()
+    commits = git("rev-list", work, "--not", *filter(None, [record.start]), *worker.resolves, *USERS_REFS).split()
     if len(commits) > 1:
         trees = filter(None, (work, record.start, record.seen, space.exists and space.scan.tree))
         known = {entry for tree in trees for entry in git.files(str(tree)).values()}

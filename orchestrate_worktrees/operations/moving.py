@@ -1,7 +1,9 @@
 """Carry out a move of the target, and put the checkout back if that is cut short."""
 
 import os
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrate_worktrees.errors import OrchestrateError
@@ -12,6 +14,32 @@ from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
 _LISTED = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+@contextmanager
+def turn_at(store: Store, branch: str, progress: Callable[[str], None] = lambda message: None) -> Iterator[None]:
+    """One merge at a time moves a branch, in any session. Each begins by putting right one that was killed."""
+    lock = store.repository.lock(f"branch.{zlib.crc32(os.fsencode(branch)):08x}")
+    if files.is_locked(lock):
+        progress(f"Waiting for another merge into {branch}…")
+    with files.locked(lock):
+        for other in Store.all_in(store.repository):
+            if _branch_in_motion(other) == branch:
+                _take_back(other)
+        yield
+
+
+def recover(store: Store) -> None:
+    """Put right a move of this session's that was killed."""
+    if branch := _branch_in_motion(store):
+        with turn_at(store, branch):
+            pass
+
+
+def _branch_in_motion(store: Store) -> str | None:
+    with suppress(FileNotFoundError):
+        return str(load_json(_note(store))["branch"])
+    return None
 
 
 def move(store: Store, planned: Move, backup: Path) -> None:
@@ -32,7 +60,7 @@ def move(store: Store, planned: Move, backup: Path) -> None:
             git.with_hooks()("update-ref", "-m", "orchestrate: merge", ref, planned.new, planned.old or "")
     except OrchestrateError:
         with suppress(OrchestrateError, OSError):  # on a full disk, the next merge or clean does it
-            recover(store, killed=False)
+            _take_back(store, killed=False)
         raise
     if checkout:
         _carry_over(git.at(checkout), backup)
@@ -56,10 +84,8 @@ def _fast_forward(git: Git, planned: Move, displaced: list[str]) -> None:
     git.with_hooks().with_env(GIT_REFLOG_ACTION="orchestrate: merge")(*plain, "merge", *how, planned.new)
 
 
-def recover(store: Store, killed: bool = True) -> None:
-    """Take back what a move that did not finish wrote. The caller holds the merge lock."""
-    if not _note(store).exists():
-        return
+def _take_back(store: Store, killed: bool = True) -> None:
+    """Take back what a move that did not finish wrote."""
     note, git = load_json(_note(store)), repository_git(store)
     checkout = Path(note["checkout"]) if note["checkout"] and os.path.isdir(note["checkout"]) else None
     if killed:

@@ -9,11 +9,11 @@ from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import folders_of, is_under
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining, uncommitted
+from orchestrate_worktrees.operations import own_change, uncommitted
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import nested, scanning, scripts
-from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.git import SUBMODULE, Git
 from orchestrate_worktrees.system.sharing import shared
 from orchestrate_worktrees.system.store import Store
 
@@ -39,7 +39,7 @@ def events(store: Store, worker: Worker, record: Record, outcome: Outcome, space
         found.append(f"Files in the main checkout changed while it ran: {listed(changed)}")
     if (worker.owns or worker.read_only) and record.start:
         work = (outcome.state == "completed" and record.result) or space.current() or record.start
-        start = combining.own_base(space.git, store.run(), record, work)
+        start = own_change.base_of(space.git, store.run(), worker, record, work)
         found += outside_owns(worker, space.git.changed_paths(start, work))
     if outcome.state == "completed":
         found += left_out(store, record, space, only_unusual=True)
@@ -52,7 +52,9 @@ def left_out(store: Store, record: Record, space: Workspace, only_unusual: bool 
         return []
     found, scan, by_reason = list[str](), space.scan, defaultdict(list)
     if scan.repositories or (space.path / ".gitmodules").exists():
-        found += nested.unsaved_work(space.path, store.repository.root, scan.repositories)
+        changes = space.git.changes(record.start or scan.head, scan.tree)
+        moved = [change.path for change in changes if change.new.startswith(SUBMODULE)]
+        found += nested.unsaved_work(space.path, store.repository.root, scan.repositories, moved)
     if own := [path for path in scan.withheld if not is_under(path, space.private)]:
         found.append(f"{listed(own)}, as we commit no new .env* file; commit it yourself if it is no secret")
     for path, reason in space.withheld.items():
@@ -87,6 +89,6 @@ def _changed_in_checkout(store: Store, worker: Worker, record: Record) -> list[s
 
 def _moved_by(git: Git, name: str, since: str) -> set[str]:
     """The paths that changed when this committer moved HEAD, as by a commit or a reset."""
-    moves = [line.split(" ", 1) for line in git("log", "-g", "-n", "1000", "--format=%H %gn", "HEAD").splitlines()]
+    moves = [line.split(" ", 1) for line in git.log("%H %gn", "-g", "-n", "1000", "HEAD")]
     moves = [*takewhile(lambda move: move[0] != since, moves), [since, ""]]
     return {path for (new, who), (old, _) in pairwise(moves) if who == name for path in git.changed_paths(old, new)}

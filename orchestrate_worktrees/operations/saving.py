@@ -13,9 +13,8 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, suffixes
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import coordination, earlier_commits, uncommitted
-from orchestrate_worktrees.operations.landed import is_landed
-from orchestrate_worktrees.operations.objects import publish, repository_git
+from orchestrate_worktrees.operations import coordination, earlier_commits, landed, uncommitted
+from orchestrate_worktrees.operations.objects import publish, repository_git, session_git
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, lfs, nested, worktree_git, worktrees
@@ -94,9 +93,9 @@ def draft(store: Store, run: Run, worker: Worker, record: Record, space: Workspa
         copying.link_into(space.path, folder / KEPT_FILES, path)
     commits = {f".{name}": each for name, each in earlier_commits.find(store, worker, record, space, work).items()}
     if work and work != record.start and (space.exists or not space.tip or space.tip != record.saved_tip):
-        if not is_landed(store, run, record, work):
+        if not landed.is_anywhere(session_git(store), run, worker, record, work):
             commits[""] = work
-        elif earlier_commits.has_more_than_landed(store, record, space, work):
+        elif earlier_commits.has_more_than_landed(store, worker, record, space, work):
             commits[".unsquashed"] = work
     dropped = uncommitted.going(space, kept) if space.exists else []
     return _draft(store, worker, record, space, folder, commits, kept, dropped)

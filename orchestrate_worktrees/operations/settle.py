@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from orchestrate_worktrees.core import state
 from orchestrate_worktrees.core.model import Run, Worker
+from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.state import Evidence
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import coordination, leftovers, new_turn
+from orchestrate_worktrees.operations import coordination, leftovers, new_turn, regenerated
 from orchestrate_worktrees.operations.conclude import conclude, question_of
 from orchestrate_worktrees.operations.observe import evidence_of, list_panes
 from orchestrate_worktrees.operations.start import open_pane
@@ -43,6 +44,20 @@ def settle_locked(store: Store, run: Run, worker: Worker) -> Record:
         if evidence.alive or outcome.state == "failed":
             _await_last_output(worker)
         leftovers.end_children(store, worker, record)
+        if outcome.state == "completed" and record.stage == "verify" and ran.verify:
+            try:
+                record, changed = regenerated.join(store, ran, record)
+            except (OrchestrateError, OSError):
+                changed = []  # `conclude` meets the same error, and says so
+            if changed and record.verify_reruns < regenerated.MAX_RERUNS:
+                record = replace(record, verify_reruns=record.verify_reruns + 1)
+                open_pane(store, run, ran, record, {"verify": ran.verify})
+                return store.record(worker.slug)
+            if changed:
+                outcome = Outcome("failed", f"Its verify command changes {listed(changed)} each time that it runs.")
+            elif record.regenerated:
+                joined = f"What verify changed in {listed(record.regenerated)} is part of its work."
+                outcome = replace(outcome, reason=f"{outcome.reason} {joined}")
     elif evidence.alive and _has_declared(evidence, outcome) and not record.outcome and record.stage == "work":
         # It has declared its end and lives on, perhaps for a person to look at.
         _leave_log_to_itself(store, worker, record)

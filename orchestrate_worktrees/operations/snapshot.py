@@ -147,7 +147,13 @@ def _worker(
             "role": intent.role,
             "dependsOn": intent.depends_on,
         },
-        "outputs": {**outputs, "verdict": verdict, "commit": record.result, "diff": None},
+        "outputs": {
+            **outputs,
+            "verdict": verdict,
+            "commitMessage": said.commit_message,
+            "commit": record.result,
+            "diff": None,
+        },
         "artifacts": {
             "statusFile": worker.status_file,
             "taskFile": worker.task_file,

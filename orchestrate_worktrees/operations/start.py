@@ -14,6 +14,7 @@ from orchestrate_worktrees.operations import briefing, coordination, leftovers
 from orchestrate_worktrees.operations.checkout import Batch, ensure_worktree
 from orchestrate_worktrees.operations.conclude import conclude, describe
 from orchestrate_worktrees.operations.objects import repository_git
+from orchestrate_worktrees.operations.predecessors import Conflicting
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import environment, files, panes, ports, python_stage, scripts, worktrees
 from orchestrate_worktrees.system.store import Store
@@ -32,7 +33,9 @@ def start(store: Store, run: Run, worker: Worker, decided_on: Record, batch: Bat
             raise
         except (OrchestrateError, OSError) as error:
             record = replace(store.record(worker.slug), stage="prepare")
-            conclude(store, run, worker, record, Outcome("failed", f"It could not start: {describe(error)}."))
+            is_resolvable = isinstance(error, Conflicting) and error.slug in run.by_slug
+            fix = f" To resolve that: orchestrate retry {worker.slug} --resolve." if is_resolvable else ""
+            conclude(store, run, worker, record, Outcome("failed", f"It could not start: {describe(error)}.{fix}"))
 
 
 def _start(store: Store, run: Run, worker: Worker, record: Record, batch: Batch) -> None:

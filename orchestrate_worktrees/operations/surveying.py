@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from orchestrate_worktrees.core.paths import overlapping
-from orchestrate_worktrees.operations import changes, combining
+from orchestrate_worktrees.operations import changes, landed
 from orchestrate_worktrees.operations.changes import Work
 from orchestrate_worktrees.operations.conflicts import Conflict, predict
 from orchestrate_worktrees.operations.objects import looking_git
@@ -75,8 +75,8 @@ class Surveyor:
             for conflict in comparison.conflicts:
                 for slug in conflict.workers:
                     conflicts[slug].append(conflict)
-        landed = frozenset(slug for slug, work in self._works.items() if self._landed.get(work.commit) and work.files)
-        return Survey(dict(self._works), dict(conflicts), landed)
+        merged = frozenset(slug for slug, work in self._works.items() if self._landed.get(work.commit) and work.files)
+        return Survey(dict(self._works), dict(conflicts), merged)
 
     def is_behind(self, seen: Observation) -> bool:
         """Whether something is known to be missing, rather than perhaps out of date."""
@@ -137,10 +137,9 @@ class Surveyor:
     def _plan(self, seen: Observation) -> None:
         """List what is left to compare, and forget what no longer holds."""
         works = [work for w in seen.run.in_order if (work := self._works.get(w.slug)) and work.files]
-        if self._tip and (unknown := {work.commit for work in works} - self._landed.keys()):
-            squashed = combining.squashed_into(self._git, seen.run, self._tip, seen.records.values())
-            target = combining.stand_in(self._git, self._tip, squashed)
-            self._landed |= {commit: self._git.is_ancestor(commit, target) for commit in unknown}
+        for work in (work for work in works if work.commit not in self._landed):
+            holder = landed.holder(self._git, work.record, work.start, work.commit, seen.run.target)
+            self._landed[work.commit] = holder is not None
         works = [work for work in works if not self._landed.get(work.commit)]
         slugs = [work.worker.slug for work in works]
         wanted = [(slug, "") for slug in slugs if self._tip]

@@ -10,13 +10,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrate_worktrees.core.commit_messages import for_uncommitted_work
 from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining
+from orchestrate_worktrees.operations import own_change
 from orchestrate_worktrees.operations.objects import adopt, protection, publish, session_git
 from orchestrate_worktrees.operations.withholding import Sieve
 from orchestrate_worktrees.system import files, hiding, scanning, seeds, worktree_git, worktrees
@@ -26,12 +27,6 @@ from orchestrate_worktrees.system.scanning import Scan
 from orchestrate_worktrees.system.store import Store
 
 _MARKERS = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
-
-
-def commit_message(worker: Worker) -> str:
-    first_line = worker.task.partition("\n")[0]
-    subject = f"{worker.slug}: {first_line}"
-    return subject if len(subject) <= 72 else f"{subject[:71]}…\n\n{worker.task[:2000]}"
 
 
 class Workspace:
@@ -120,8 +115,7 @@ class Workspace:
     def _base(self, head: str) -> str:
         """The start commit, with what the worker has taken in from the target since."""
         if head not in self._bases:
-            shared = head != self._start and combining.taken_in(self._main, self._store.run(), self._record, head)
-            self._bases[head] = self._main.merge(self._start, shared).tree if shared else self._start
+            self._bases[head] = own_change.base_of(self._main, self._store.run(), self._worker, self._record, head)
         return self._bases[head]
 
     @property
@@ -149,7 +143,7 @@ class Workspace:
     def _without_context(self, commit: str) -> str:
         """For a commit of the worker's own that is to count as its result."""
         if self.has_context and (own := self._sift(tree := self._main.tree_of(commit), commit)[0]) != tree:
-            return self._main.commit(own, [commit], commit_message(self._worker))
+            return self._main.commit(own, [commit], for_uncommitted_work(self._worker))
         return commit
 
     @lazy
@@ -161,7 +155,7 @@ class Workspace:
         head, tip = self.scan.head, self.tip
         tree = self._sift(tree or self.changed_tree, head)[0]
         parents = [head, *files.read(f"{worktrees.git_folder(self.path)}/MERGE_HEAD").split()]
-        message = commit_message(self._worker)
+        message = for_uncommitted_work(self._worker)
         own = head if parents == [head] and self.scan.head_tree == tree else self.git.commit(tree, parents, message)
         if tip is None or self.git.is_ancestor(tip, head):
             return own
@@ -190,7 +184,7 @@ class Workspace:
             return tip
         if tip is None or git.is_ancestor(tip, head):
             return head
-        return git.commit(self._sift(git.tree_of(head), head)[0], [tip, head], commit_message(self._worker))
+        return git.commit(self._sift(git.tree_of(head), head)[0], [tip, head], for_uncommitted_work(self._worker))
 
     def write(self, entries: Mapping[str, str]) -> str:
         """Change just these paths in the worktree, and return the tree that it then holds."""
@@ -230,6 +224,11 @@ class Workspace:
             git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             git.attempt("reset", "--quiet")  # a locked index only leaves `git status` out of date
         return commit
+
+    def with_result(self, record: Record, tree: str | None = None) -> Record:
+        result = self.record_result(tree)
+        taken_in = own_change.taken_in(self._main, self._store.run(), self._worker, self._record, result)
+        return replace(record, result=result, taken_in=taken_in)
 
     def with_work_marked(self) -> Record:
         """Before setup or verify: whatever changes from here on is not work."""

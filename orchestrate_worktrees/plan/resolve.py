@@ -62,6 +62,7 @@ def resolve(plan: Plan, frame: Run, findings: Findings) -> Run:
             env=plan.env | given.env,
             setup=_command(_own_or(given.setup, plan.setup)),
             verify=_command(_own_or(given.verify, plan.verify)),
+            commit_message=_own_or(given.commit_message, plan.commit_message) or None,
             timeout=given.timeout or plan.timeout,
             retries=defaults.retries if given.retries is None else given.retries,
             depends_on=_dependencies(given, slugs, place, findings),

@@ -67,6 +67,7 @@ class Settings(BaseModel):
     harness_args: list[Label] | None = Field(None, description="Further arguments for the harness's command line.")
     setup: Text | None = Field(None, description="A shell command that runs once in each new worktree.")
     verify: Text | None = Field(None, description="A shell command that must pass for the work to count.")
+    commit_message: Text | None = Field(None, description="The message for work that has none of its own.")
     timeout: Duration | None = Field(None, description='How long an attempt may take: seconds, or text like "1h30m".')
     retries: int | None = Field(None, ge=0, description="How often a failed worker runs again (default 0).")
     seed_paths: Texts = Field([], description="Local files, folders or globs to copy into the worktree.")

@@ -51,6 +51,7 @@ class Git:
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict)
     hooks: bool = False
+    terminal: bool = False  # it may ask for a passphrase
 
     def attempt(self, *arguments: str, stdin: str | BinaryIO = "") -> tuple[int, str, str]:
         from git.cmd import Git as GitPython
@@ -68,7 +69,8 @@ class Git:
         execute: Any = GitPython("/").execute
         source, text = (subprocess.PIPE, os.fsencode(stdin)) if isinstance(stdin, str) else (stdin, None)
         # In a session of its own, Ctrl-C cannot cut a command short.
-        running = execute(command, istream=source, as_process=True, env={**locale, **self.env}, start_new_session=True)
+        env = {**locale, **self.env}
+        running = execute(command, istream=source, as_process=True, env=env, start_new_session=not self.terminal)
         output, error = running.proc.communicate(text)
         return running.proc.returncode, os.fsdecode(output), os.fsdecode(error).strip()
 
@@ -101,6 +103,9 @@ class Git:
 
     def with_hooks(self) -> "Git":
         return replace(self, hooks=True)
+
+    def with_terminal(self) -> "Git":
+        return replace(self, terminal=True)
 
     def with_objects(self, own: Path, *shared: Path) -> "Git":
         """Write new objects to `own`, where they are not part of the repository."""
@@ -143,6 +148,11 @@ class Git:
     def status(self, *options: str) -> list[Edit]:
         entries = self.entries("status", "--porcelain", "-z", "--no-renames", *options)
         return [Edit(entry[:2], entry[3:]) for entry in entries]
+
+    def log(self, form: str, *arguments: str) -> list[str]:
+        """One entry for each commit, whatever the user's settings add to `git log`."""
+        plain = ("--no-show-signature", "--no-notes", "--no-color", "--no-follow", "--ignore-missing")
+        return self.entries("log", "-z", f"--format={form}", *plain, *arguments, "--")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.answer("merge-base", "--is-ancestor", older, newer) is not None

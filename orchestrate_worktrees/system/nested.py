@@ -1,7 +1,7 @@
 """Find work inside submodules and nested repositories, which no ref of ours can hold."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from orchestrate_worktrees.core.paths import folders_of
@@ -13,10 +13,11 @@ from orchestrate_worktrees.system.sharing import walking
 _ONLY_COMMITS = "commits that exist nowhere else"
 
 
-def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterator[str]:
+def unsaved_work(worktree: Path, original: Path, untracked: list[str], moved: Collection[str] = ()) -> Iterator[str]:
     """Describe each inner repository with edits or commits that `original`, the main checkout, lacks.
 
-    `untracked` names the untracked or ignored paths to search, besides the tracked folders.
+    `untracked` names the untracked or ignored paths to search, besides the tracked folders. The commits of the
+    `moved` submodules are not named, as they land with their pointers.
     """
     entries = Git(worktree).entries("ls-files", "-z", "--stage")
     links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
@@ -26,7 +27,8 @@ def unsaved_work(worktree: Path, original: Path, untracked: list[str]) -> Iterat
     for path in (*links, *untracked):
         found += [name.removesuffix("/.git") for name, _ in _walk(worktree, path) if name.endswith("/.git")]
     for path in dict.fromkeys(found):
-        if what := _unsaved_in(Git(worktree / path), original / path):
+        what = _unsaved_in(Git(worktree / path), original / path)
+        if what and not (what == _ONLY_COMMITS and path in moved):
             yield f"{worktree / path} holds {what}"
     for path in links:
         if not (worktree / path / ".git").exists() and _has_own_files(worktree, original, path):

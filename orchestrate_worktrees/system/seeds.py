@@ -110,7 +110,7 @@ def original(store: Store, seed_paths: Collection[str]) -> dict[str, Path]:
     return {path: folder / path for folder, part in _selected(store, seed_paths) for path in part.files}
 
 
-def _detach_environment(checkout: Path, worktree: Path, path: str) -> None:
+def detach_environment(checkout: Path, worktree: Path, path: str) -> None:
     """A seeded Python environment must lead neither to the original nor to the checkout's code."""
     original, copy = checkout / path, worktree / path
     if os.path.isfile(copy / "pyvenv.cfg") and (copy / "bin").is_dir():
@@ -138,12 +138,8 @@ def plant(
     worktree: Path,
     newer: Sequence[Change],
     unwanted: Collection[str] = (),
-    with_drafts: bool = True,
 ) -> None:
-    """Copy seeds into a worktree. The `newer` changes, made since the base, win where a seed's lines meet them.
-
-    Without `with_drafts`, a file that has changed gets a seed's lines only if they hold a credential.
-    """
+    """Copy seeds into a worktree. The `newer` changes, made since the base, win where a seed's lines meet them."""
     skipped = {*unwanted, *(change.path for change in newer)}
     above_skipped = folders_of(skipped)
 
@@ -152,8 +148,8 @@ def plant(
 
     captured = original(store, seed_paths) if newer else {}
     for change in (change for change in newer if change.path in captured and change.path not in unwanted):
-        merged = carried_over(git := Git(worktree), change, captured[change.path])
-        if merged is not None and (with_drafts or lines.adds_credential(git.content(change.path, change.new), merged)):
+        merged = carried_over(Git(worktree), change, captured[change.path])
+        if merged is not None:
             (worktree / change.path).write_bytes(os.fsencode(merged))
             shutil.copymode(captured[change.path], worktree / change.path)
     for folder, part in _selected(store, seed_paths):
@@ -170,4 +166,4 @@ def plant(
                 raise OrchestrateError(f'the ignored seed "{path}" is gone from {run.repo_root}')
             copying.copy_into_existing(Path(run.repo_root), worktree, path)
         for path in wanted(part.folders + part.live):
-            _detach_environment(Path(run.repo_root), worktree, path)
+            detach_environment(Path(run.repo_root), worktree, path)

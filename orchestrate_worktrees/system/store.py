@@ -44,7 +44,10 @@ def load_json(path: files.AnyPath, from_2: Callable[[Any], None] | None = None) 
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    """A field that is unset is left out, so that a new one does not keep an older pane from reading the file."""
+    known = value.__dataclass_fields__
+    values = {name: getattr(value, name) for name in known}
+    return {name: held for name, held in values.items() if held is not None or known[name].default is not None}
 
 
 def _run(data: dict[str, Any]) -> Run:
@@ -54,8 +57,8 @@ def _run(data: dict[str, Any]) -> Run:
 
 
 def _record(data: dict[str, Any]) -> Record:
-    data["outcome"] = data["outcome"] and Outcome(**data["outcome"])
-    data["definition"] = data["definition"] and Worker(**data["definition"])
+    data["outcome"] = data.get("outcome") and Outcome(**data["outcome"])
+    data["definition"] = data.get("definition") and Worker(**data["definition"])
     data["landings"] = [Landing(**landing) for landing in data["landings"]]
     return Record(**data)
 

@@ -109,7 +109,7 @@ def _merge(store: Store, seen: Observation, slugs: list[str], what: str) -> Acti
 def _land(store: Store, slugs: list[str]) -> str:
     from orchestrate_worktrees.cli import merge_text  # none of these is needed for the first paint
     from orchestrate_worktrees.operations import merge as merging
-    from orchestrate_worktrees.operations.stacking import IN_TARGET
+    from orchestrate_worktrees.operations.candidates import IN_TARGET
 
     merged = merging.merge(store, slugs, merging.Options())
     verdicts, said = merged.verdicts.values(), merge_text.target_lines(merged)

@@ -17,7 +17,7 @@ _LEVELS = get_args(Permissions)
 _HARMLESS = {
     *("$schema", "description", "sessionName", "baseRef", "reviewBase", "maxParallel", "rounds", "workers"),
     *("name", "task", "taskFile", "role", "dependsOn", "owns", "requiresApproval", "seedPaths", "seedChanges"),
-    *("harness", "model", "permissions", "timeout", "retries"),
+    *("harness", "model", "permissions", "timeout", "retries", "commitMessage"),
 }
 _HINT = "whoever starts `orchestrate mcp` decides this, with its options or with --plan"
 

@@ -47,8 +47,10 @@ def stop(names: tuple[str, ...], session: str | None) -> None:
 @options.verb
 @options.worker
 @click.option("-m", "--message", default="", metavar="TEXT", help="A note to add to its brief.")
+@click.option("--resolve", is_flag=True, help="First have a worker resolve each conflict between its predecessors.")
+@click.option("--launcher-command", metavar="COMMAND", help="What that worker runs (default: the plan's).")
 @options.session
-def retry(name: str, message: str, session: str | None) -> None:
+def retry(name: str, message: str, resolve: bool, launcher_command: str | None, session: str | None) -> None:
     """Run a worker again in its worktree, and then its skipped dependents.
 
     A worker that waits out a limit tries again at once.
@@ -59,6 +61,10 @@ def retry(name: str, message: str, session: str | None) -> None:
     """
     store = sessions.launched(session)
     worker = sessions.choose_one(store.run(), name)
+    if resolve:
+        from orchestrate_worktrees.operations.resolving import resolve_predecessors
+
+        resolve_predecessors(store, worker, launcher_command, console.say)
     control.retry(store, worker, message)
     console.say(f"{worker.slug} runs again.")
 
