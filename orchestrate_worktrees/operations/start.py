@@ -16,7 +16,7 @@ from orchestrate_worktrees.operations.conclude import conclude, describe
 from orchestrate_worktrees.operations.objects import repository_git
 from orchestrate_worktrees.operations.predecessors import Conflicting
 from orchestrate_worktrees.operations.work import Workspace
-from orchestrate_worktrees.system import environment, files, panes, ports, python_stage, scripts, worktrees
+from orchestrate_worktrees.system import environment, files, panes, path_stage, ports, python_stage, scripts, worktrees
 from orchestrate_worktrees.system.store import Store
 
 PANE_PATIENCE = 30
@@ -109,7 +109,8 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
 
 def in_worktree(store: Store, run: Run, worker: Worker, command: str) -> str:
     """The shell script for any command that runs in a worktree of ours."""
-    return python_stage.wrap(command, worker, store.python_folder(worker.slug), run.repo_root)
+    command = python_stage.wrap(command, worker, store.python_folder(worker.slug), run.repo_root)
+    return path_stage.wrap(command, worker, run.repo_root)
 
 
 def variables(run: Run, worker: Worker, values: dict[str, str]) -> dict[str, str]:

@@ -22,7 +22,7 @@ from pathlib import Path
 
 _SHEBANG = re.compile(r"""#!(?:/bin/sh\n'''exec' ["']?(.+?)["']? "\$0" "\$@"\n' '''|"?(/.+?)"?(?: -\w+)?)\n""")
 # What pip, uv, setuptools, hatchling, PDM and Poetry write for an editable install.
-_POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "_*_editable*.py")
+POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py", "_*_editable*.py")
 _PIP = "import runpy\nrunpy.run_module('pip', run_name='__main__', alter_sys=True)\n"
 
 
@@ -36,7 +36,7 @@ def _write(path: Path, text: str, mode: int = 0o644) -> None:
     path.chmod(mode)
 
 
-def _script(path: str | Path) -> tuple[Path, str] | None:
+def read_script(path: str | Path) -> tuple[Path, str] | None:
     """The interpreter and the code of a Python script."""
     try:
         with open(path, "rb") as file:
@@ -68,11 +68,11 @@ def relocate(copy: Path, original: Path, checkout: str, worktree: str) -> None:
     """Make a copied environment stand alone. Its scripts would run the original's Python, and its pip change that."""
     was_at = {str(original), os.path.realpath(original)}
     for path in (path for path in (copy / "bin").iterdir() if path.is_file() and not path.is_symlink()):
-        if script := _script(path):
+        if script := read_script(path):
             _write_script(path, copy / "bin" / "python", script[1])
         elif path.name.lower().startswith("activate"):
             _write(path, re.sub("|".join(map(re.escape, was_at)), lambda _: str(copy), _read(path)))
-    for path in (path for pattern in _POINTERS for path in copy.glob(f"lib/*/site-packages/{pattern}")):
+    for path in (path for pattern in POINTERS for path in copy.glob(f"lib/*/site-packages/{pattern}")):
         _write(path, redirected(_read(path), checkout, worktree))
 
 
@@ -87,7 +87,7 @@ def _create(folder: Path, checkout: str, worktree: str) -> None:
         users.insert(len(users) if is_venv else 0, site.getusersitepackages())
     users = [path for path in users if os.path.isdir(path)]
     for place in reversed(users):
-        for path in (Path(path) for pattern in _POINTERS for path in glob.glob(f"{glob.escape(place)}/{pattern}")):
+        for path in (Path(path) for pattern in POINTERS for path in glob.glob(f"{glob.escape(place)}/{pattern}")):
             text = _absolute(_read(path), place) if path.suffix == ".pth" else _read(path)
             _write(packages / path.name, redirected(text, checkout, worktree, sys.prefix))
     # Its name sorts first, as the other .pth files may import from these folders.
@@ -97,7 +97,7 @@ def _create(folder: Path, checkout: str, worktree: str) -> None:
     for path in (
         path for place in {beside, Path(sysconfig.get_path("scripts")), *user_scripts} for path in place.glob("*")
     ):
-        script = _script(path) if path.is_file() else None
+        script = read_script(path) if path.is_file() else None
         if script and script[0].parent.resolve() == beside.resolve() and script[0].resolve() == python.resolve():
             _write_script(folder / "bin" / path.name, python, script[1])
     # Packages look for their programs and data beside the Python that runs them.
@@ -124,9 +124,7 @@ def _absolute(pth: str, place: str) -> str:
 
 
 def _variables(home: str, checkout: str, worktree: str) -> dict[str, str]:
-    found = {}
-    if "PYTHONPATH" in os.environ:
-        found["PYTHONPATH"] = redirected(os.environ["PYTHONPATH"], checkout, worktree)
+    found: dict[str, str] = {}
     if os.path.realpath(sys.prefix).startswith(f"{worktree}/"):
         return found  # the plan has given it one already
     folder = Path(home, f"{zlib.crc32(os.fsencode(sys.prefix + sys.version)):08x}")
