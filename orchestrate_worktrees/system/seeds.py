@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import folders_of, is_env_file, is_under, parents
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.system import copying, lines, own_python
+from orchestrate_worktrees.system import copying, lines, own_links, own_python
 from orchestrate_worktrees.system.git import Change, Git
 from orchestrate_worktrees.system.store import Store, load_json, save_json
 
@@ -152,6 +152,7 @@ def plant(
         if merged is not None:
             (worktree / change.path).write_bytes(os.fsencode(merged))
             shutil.copymode(captured[change.path], worktree / change.path)
+    planted: list[str] = []
     for folder, part in _selected(store, seed_paths):
         for path in wanted(part.deleted):
             copying.remove(copying.unlinked_path(worktree, path))
@@ -167,3 +168,5 @@ def plant(
             copying.copy_into_existing(Path(run.repo_root), worktree, path)
         for path in wanted(part.folders + part.live):
             detach_environment(Path(run.repo_root), worktree, path)
+        planted += wanted(part.files + part.live)
+    own_links.redirect(Path(run.repo_root), worktree, planted)
