@@ -13,7 +13,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, slugify
 from orchestrate_worktrees.core.paths import folders_of, parents
 from orchestrate_worktrees.errors import OrchestrateError, Problem, UsageError
-from orchestrate_worktrees.operations import coordination
+from orchestrate_worktrees.operations import coordination, own_code
 from orchestrate_worktrees.operations.checkout import foreign_branch
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT, default_name, holds, store_of
 from orchestrate_worktrees.operations.workflow import fork_point
@@ -78,6 +78,8 @@ def prepare(asked: Request, resume: bool = False) -> Prepared:
     _check_seeds_have_a_source(asked.plan, store, findings)
     run = resolve(asked.plan, resumed or _frame(asked, findings), findings)
     _check_seed_links(run, findings)
+    findings.raise_errors()
+    own_code.check(store.repository, run, findings)
     findings.raise_errors()
     if resumed:
         run = _continue(asked, resumed, run, findings.warnings)
