@@ -81,6 +81,17 @@ def test_commands_run_the_worktrees_code(box, venv, verify):
     assert (box.repo / "src/app.py").read_text().endswith("# fine\n")
 
 
+@pytest.mark.parametrize("verify", ["app", ".venv/bin/app"])
+def test_so_they_do_when_the_environment_is_both_active_and_seeded(box, venv, verify):
+    broken, good = worker("bad", "echo 'def (' >> src/app.py"), worker("good", "echo '# fine' >> src/app.py")
+    box.plan(broken, good, verify=f'ran=$({verify}) && note ran "$ran"', seedPaths=[".venv"])
+    box.launch("--wait", env=activated(box, venv), code=1)
+    assert box.states() == {"bad": "failed", "good": "completed"}
+    box.orchestrate("merge", env=activated(box, venv))
+    assert (box.repo / "src/app.py").read_text().endswith("# fine\n")
+    assert f"{box.repo}/src/app.py" not in box.noted("ran")
+
+
 def test_a_python_that_is_in_no_environment_is_left_alone_too(box):
     box.commit(PROJECT)
     (box.bin / "python3").symlink_to(sys._base_executable)
