@@ -13,6 +13,7 @@ import click
 
 from . import disk
 from .faults import KINDS
+from .nights import runner as night_runner
 from .scenario import play
 from .untidy import runner
 
@@ -30,18 +31,24 @@ def table(hits):
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.option("--faults", default=500, type=click.IntRange(min=1), help="Start no session once this many have hit.")
 @click.option("--histories", type=click.IntRange(min=1), help="Instead of faults, play this many untidy histories.")
+@click.option("--nights", type=click.IntRange(min=1), help="Instead, play this many nights of real Claude Code agents.")
 @click.option("--seed", default=1, help="The first session's seed. Each further session takes the next.")
 @click.option("--jobs", default=(os.cpu_count() or 1) + 1, type=click.IntRange(min=1), help="Sessions at once.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="Copy each violation's files here.")
 @click.option("--private-mounts", is_flag=True, hidden=True)
-def main(faults, histories, seed, jobs, keep, private_mounts):
+def main(faults, histories, nights, seed, jobs, keep, private_mounts):
     """Break random sessions at random moments, resume them, and check every promise. Exits with 1 on a violation.
 
     A seed fixes the plans, the faults and their moments. It cannot fix a race, so a replay may take a few tries.
 
     With --histories nothing is broken. Workers and their user do untidy things in a random repository, and no work
     may be lost and no secret committed. A seed fixes all of a history, given the same git and the same tools.
+
+    With --nights, Claude Code works against a scripted model, through usage limits, sleep, follow-up turns and kills.
+    It needs scripts/install-harnesses.
     """
+    if nights:
+        sys.exit(1 if night_runner.run(range(seed, seed + nights), jobs, keep) else 0)
     if histories:
         sys.exit(1 if runner.run(range(seed, seed + histories), jobs, keep) else 0)
     if not private_mounts and disk.can_mount():
