@@ -97,6 +97,13 @@ def bare_environment(root, sockets):
     }
 
 
+def clock_ahead(box, seconds, *clocks):
+    """The environment for a command whose clocks are that far ahead."""
+    lines = (f"time.{name} = lambda now=time.{name}: now() + {seconds}\n" for name in clocks)
+    folder = box.root / f"{seconds}-{'-'.join(clocks)}"
+    return {"PYTHONPATH": str(write(folder / "sitecustomize.py", "import time\n" + "".join(lines)).parent)}
+
+
 def worker(name, command="true", **keys):
     """One entry for a plan's `workers`."""
     return {"name": name, "task": f"Do {name}.", "launcherCommand": command, **keys}

@@ -58,7 +58,7 @@ def test_what_setup_and_verify_leave_is_not_work(box):
         worker("a", "echo x > made; echo mine >> generated"),
         worker("committer", "echo x > made; git add -A; git commit -m Everything"),
         setup="echo x | tee installed generated >> README.md",
-        verify="echo x | tee coverage >> src/app.txt",
+        verify="echo x > coverage",
     )
     assert box.changed(BRANCH) == ["generated", "made"]
     assert box.changed("orchestrator-job-committer") == ["made"]

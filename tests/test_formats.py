@@ -15,7 +15,13 @@ def test_its_snapshot_says_what_it_said(box, released):
     def facts(snapshot):
         runtime = ("attempt", "exitCode", "reason", "traceId", "usage")
         return [
-            (entry["id"], entry["state"], entry["intent"], entry["outputs"], [entry["runtime"][key] for key in runtime])
+            (
+                entry["id"],
+                entry["state"],
+                entry["intent"],
+                {"commitMessage": None, **entry["outputs"]},
+                [entry["runtime"][key] for key in runtime],
+            )
             for entry in snapshot["workers"]
         ]
 

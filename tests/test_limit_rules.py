@@ -21,7 +21,9 @@ from orchestrate_worktrees.harnesses.errors import failure
         ("Selected model is at capacity. Please try a different model.", None, "rate limit"),
         ("Your access token could not be refreshed. Please log out and sign in again.", None, "authentication"),
         ("Failed to authenticate: OAuth session expired and could not be refreshed", None, "authentication"),
-        ("it exited with code 1", None, "other"),
+        ("it exited with code 1: EDQUOT: disk quota exceeded, write", None, "other"),
+        ("unexpected status 403 Forbidden: your quota project is not set", None, "other"),
+        ("API Error: 501 not implemented", None, "other"),
     ],
 )
 def test_a_status_outranks_words(message, status, kind):
@@ -61,6 +63,12 @@ def test_with_no_time_given_the_pauses_grow_long_and_never_end():
         now = limit.until
     assert pauses[:3] == [2, 6, 18] and set(pauses[6:]) == {900}
     assert (limit.since, limit.is_lasting) == (1000, True)
+
+
+def test_a_new_reset_time_after_the_last_is_a_new_limit():
+    daily = limits.after_refusal(None, 12_000, 1, 1000)
+    assert limits.after_refusal(daily, 99_000, 2, 12_001).since == 12_001
+    assert limits.after_refusal(daily, 12_000, 2, 12_001).since == 1000
 
 
 def test_a_brief_overload_does_not_cut_a_long_hold_short():

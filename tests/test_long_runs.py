@@ -8,14 +8,7 @@ import time
 import psutil
 import releases
 from programs import provide
-from support import alive, until, worker, write
-
-
-def clock_ahead(box, seconds, *clocks):
-    """The environment for a command whose clocks are that far ahead."""
-    lines = (f"time.{name} = lambda now=time.{name}: now() + {seconds}\n" for name in clocks)
-    folder = box.root / f"{seconds}-{'-'.join(clocks)}"
-    return {"PYTHONPATH": str(write(folder / "sitecustomize.py", "import time\n" + "".join(lines)).parent)}
+from support import alive, clock_ahead, until, worker
 
 
 def supervisor(box):

@@ -252,14 +252,15 @@ def test_a_renamed_repository_can_be_moved_back(box):
     [supervisor] = [row.split()[0] for row in box.panes("#D #W") if row.endswith("supervisor")]
     moved = box.repo.rename(box.repo.with_name("renamed"))
 
-    def has_noticed():
-        shown = box.tmux("capture-pane", "-pJ", "-t", supervisor, cwd=moved)
-        return box.repo.exists() or "warning" in shown
+    def shown():
+        return box.tmux("capture-pane", "-pJ", "-S", "-", "-t", supervisor, cwd=moved)
 
-    until(has_noticed, "the supervisor to notice")
+    box.release("gate")
+    until(lambda: "1" in box.tmux("list-panes", "-a", "-F", "#{pane_dead}", cwd=moved), "the worker to end")
+    warnings = shown().count("warning")
+    until(lambda: box.repo.exists() or shown().count("warning") > warnings + 1, "the supervisor to try again")
     assert not box.repo.exists()
     moved.rename(box.repo)
-    box.release("gate")
     box.orchestrate("wait")
     assert box.changed("orchestrator-job-a") == ["out"]
 

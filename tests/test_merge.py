@@ -293,7 +293,7 @@ def test_no_unchanged_seed_reaches_the_targets_history(box):
         seedPaths=["draft", "README.md", ".env"],
     )
     found = outcomes(merge(box))
-    assert found.pop("careful") == "landed"
+    assert found.pop("careful") == found.pop("child") == "landed"
     assert set(found.values()) == {"squashed"}
     assert box.changed("main", base) == ["careful", "child", "forced", "r", "tracked"]
     assert "private" not in box.git("log", "-p", "-m", "main")

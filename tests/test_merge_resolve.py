@@ -51,7 +51,7 @@ def test_a_briefed_worker_resolves_the_conflict_and_its_result_lands(box):
 def test_a_bad_resolution_lands_nothing_and_can_be_tried_again(box, command):
     rivals(box, verify="! test -e poison")
     assert resolve(box, "--launcher-command", command, code=1)["beta"] in ("conflict", "failed verify")
-    assert box.git("rev-parse", "main") == box.git("rev-parse", "orchestrator-job-alpha")
+    assert box.changed("orchestrator-job-alpha") == []
     assert resolve(box, "--launcher-command", RESOLVE)["beta"] == "landed"
     assert (box.repo / "beta").exists()
 

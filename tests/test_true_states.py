@@ -96,6 +96,12 @@ def test_the_brief_warns_of_the_stash_and_says_who_reads_blocked(box):
         "Do not SHIP",
         "Shipping this would be a mistake",
         "SHIP / NEEDS WORK / BLOCKED",
+        "SHIP\n**Provided the injection is fixed first**",
+        "SHIP\n### Follow-up\nOnly after the injection is fixed",
+        "SHIP\n## Conditions\nFix the injection.",
+        "SHIP\n**Final verdict:** NEEDS WORK",
+        "SHIP\n## Revised verdict\nNEEDS WORK",
+        "\n## Verdict (conditional on fixing the injection)\nSHIP",
     ],
 )
 def test_only_a_plain_ship_is_one(verdict):
@@ -108,6 +114,32 @@ def test_only_a_plain_ship_is_one(verdict):
 )
 def test_a_plain_ship_may_be_dressed(verdict):
     assert handoff.parse(f"## Summary\nRead it.\n## Verdict\n{verdict}").verdict == "SHIP"
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("I cannot go on.\n\nBLOCKED", "BLOCKED"),
+        ("I am blocked: which database?", "BLOCKED"),
+        ("The login has an injection.\n\nNEEDS WORK", "NEEDS WORK"),
+        ("Done. No longer BLOCKED.", None),
+        ("NOT BLOCKED", None),
+        ("Blocked: no", None),
+    ],
+)
+def test_an_objection_is_found_anywhere_and_its_denial_is_none(text, verdict):
+    assert handoff.parse(f"## Summary\nRead it.\n## Verdict\n{text}").verdict == verdict
+
+
+def test_a_verdict_that_cannot_be_read_is_no_ship_whoever_gave_it(box):
+    box.complete(worker("a", "touch code"), worker("audit", says("Ship-blocking bug in login"), dependsOn=["a"]))
+    assert box.orchestrate("report", "--json").json["recommendation"] == "NEEDS WORK"
+    assert "audit gave no plain verdict" in box.orchestrate("merge", code=1).stdout
+
+
+def test_a_launcher_that_is_blocked_may_exit_with_an_error(box):
+    box.plan(worker("a", f"{ASK}; exit 1", retries=2))
+    assert QUESTION in box.launch("--wait", code=3).stdout
 
 
 def test_a_reviewer_whose_verdict_is_unclear_is_asked_once_more(box):
@@ -161,6 +193,19 @@ def test_a_turn_that_changes_nothing_outdates_nothing(box):
     box.orchestrate("retry", "api")
     box.orchestrate("wait")
     assert box.workers()["ui"]["runtime"]["outOfDate"] == []
+
+
+def test_landing_a_persons_edit_outdates_nothing(box):
+    box.complete(worker("api", "echo x > api"), worker("ui", "cp api ui", dependsOn=["api"]))
+    write(box.worktree("api") / "by-hand", "x\n")
+    box.orchestrate("merge")
+    assert box.workers()["ui"]["runtime"]["outOfDate"] == []
+
+
+def test_an_edit_deep_in_an_untracked_folder_of_the_main_checkout_is_a_policy_event(box):
+    write(box.repo / "drafts/sub/old.md", "x\n")
+    box.complete(worker("a", "echo more >> {repo_root}/drafts/sub/old.md"), worker("b"), maxParallel=1)
+    assert [len(entry["runtime"]["policyEvents"]) for entry in box.workers().values()] == [1, 0]
 
 
 def test_a_cleaned_worker_stays_dropped_until_it_is_retried(box):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 Permissions = Literal["read-only", "edit", "ask", "full"]
 Mode = Literal["headless", "interactive"]
-FailureKind = Literal["authentication", "rate limit", "budget", "other"]
+FailureKind = Literal["authentication", "rate limit", "budget", "closed", "other"]
 
 
 class Agent(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.handoff import Handoff
@@ -11,6 +12,7 @@ from orchestrate_worktrees.core.names import counted
 from orchestrate_worktrees.core.text import from_terminal
 
 _SUBJECT_LENGTH = 72
+_WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 _QUOTED = 30  # characters: a line of the task that is this long does not turn up by chance
 
 
@@ -60,8 +62,8 @@ def _from_summary(items: Sequence[str]) -> str:
     sentence, *more = re.split(r"(?<=[.!?]) +(?=[A-Z])", first, maxsplit=1)
     subject = sentence.removesuffix(".")
     if len(subject) > _SUBJECT_LENGTH:
-        subject, more = textwrap.shorten(subject, _SUBJECT_LENGTH, placeholder="…"), [first]
-    paragraphs = (textwrap.fill(from_terminal(item), _SUBJECT_LENGTH) for item in (*more, *items[1:5]))
+        subject, more = textwrap.shorten(subject, _SUBJECT_LENGTH, placeholder="…", **_WHOLE_WORDS), [first]
+    paragraphs = (textwrap.fill(from_terminal(item), _SUBJECT_LENGTH, **_WHOLE_WORDS) for item in (*more, *items[1:5]))
     return "\n\n".join([subject, *paragraphs]).strip()
 
 

@@ -22,7 +22,7 @@ _TITLES = {
     "unconfirmed": ("could not confirm", "couldn t confirm", "what i could not confirm", "unconfirmed"),
     "policyEvents": ("policy events",),
     "commitMessage": ("commit message", "suggested commit message"),
-    "verdict": ("verdict", "final verdict"),
+    "verdict": ("verdict",),
 }
 _SECTION_OF = {title: section for section, titles in _TITLES.items() for title in titles}
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]*([^#].*)")
@@ -64,7 +64,7 @@ def parse(text: str) -> Handoff:
     # "Pending" is what the reference's template holds.
     found = {name: [] if items == ["Pending"] else items for name, items in found.items()}
     markdown = {name: "\n".join(lines[name]).strip("\n") if items else "" for name, items in found.items()}
-    verdict = _overall([part for part in parts if part.name == "verdict" and _items(part.lines)])
+    verdict = _overall(parts)
     other = found.pop("other")
     return Handoff(found, verdict, other, markdown, under_verdict, commit_message)
 
@@ -121,6 +121,8 @@ def _known_heading(line: str, current: _Section) -> _Section | None:
     if name is None:
         return None
     rest = re.sub(r"^(\*\*|__)(?=\s|$)", "", rest).strip()
+    if name == "verdict":  # "Verdict (if the tests pass)" says something too
+        rest = " ".join([rest, *re.findall(r"\(.*\)", title)]).strip()
     if hashes:
         return _Section(name, len(hashes[1]), [rest])
     # Under a real heading, "Context: …" or a bullet called "Tests" is content.
@@ -135,6 +137,8 @@ def _known_heading(line: str, current: _Section) -> _Section | None:
 @lru_cache  # handoffs mostly share their titles
 def _section_named(title: str) -> str | None:
     if words := _words(re.sub(r"\(.*\)", "", title)):
+        if re.fullmatch(r"(\w+ ){1,2}verdict", words):
+            return "verdict"
         first = _words(re.split(r"/|&| and ", title)[0])
         return _SECTION_OF.get(words) or (_SECTION_OF.get(first) if len(words.split()) <= 5 else None)
     return None
@@ -172,6 +176,13 @@ def _tidy(item: str) -> str:
 
 def _overall(parts: list[_Section]) -> str | None:
     """A heading outranks a mere label, which may quote someone else. Among equals, the worst counts."""
-    headed = [part for part in parts if part.level < _LABEL_LEVEL]
-    given = {verdicts.read(_items(part.lines)) for part in headed or parts}
-    return next((verdict for verdict in ("BLOCKED", "NEEDS WORK", None, "SHIP") if verdict in given), None)
+    read = {}
+    for index, part in enumerate(parts):
+        if part.name == "verdict" and (items := _items(part.lines)):
+            verdict = verdicts.read(items)
+            # What follows under a subheading, or one that we do not know, may be its condition.
+            goes_on = any(after.name is None or after.level > part.level for after in parts[index + 1 : index + 2])
+            read[index] = None if verdict == "SHIP" and goes_on else verdict
+    given = [read[index] for index in read if parts[index].level < _LABEL_LEVEL] or list(read.values())
+    worst = next((verdict for verdict in ("BLOCKED", "NEEDS WORK", None, "SHIP") if verdict in given), None)
+    return None if worst == "SHIP" and set(read.values()) != {"SHIP"} else worst

@@ -22,7 +22,8 @@ def after_refusal(earlier: Limit | None, resets_at: float | None, refusals: int,
         limit = Limit(now, min(resets_at, now + _LONGEST_WAIT), True)
     else:
         limit = Limit(now, now + pause, pause >= _WORTH_TELLING)
-    if earlier and (earlier.until > now or refusals > 1):
+    # A new reset time after the last has passed is a new limit, as when the week's follows the day's.
+    if earlier and (earlier.until > now or (refusals > 1 and (resets_at or 0) <= now)):
         return Limit(earlier.since, max(earlier.until, limit.until), earlier.is_lasting or limit.is_lasting)
     return limit
 

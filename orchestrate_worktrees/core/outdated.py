@@ -15,7 +15,9 @@ def causes(run: Run, records: Mapping[str, Record]) -> dict[str, list[str]]:
             continue  # it takes in the latest results as it starts
         moved_on = []
         for slug in worker.depends_on:
-            stands = records[slug].completed and records[slug].result in record.inputs
+            stands = records[slug].completed and not {records[slug].result, records[slug].turn_result}.isdisjoint(
+                record.inputs
+            )
             moved_on += found.get(slug, []) if stands else [slug]
         if moved_on:
             found[worker.slug] = list(dict.fromkeys(moved_on))

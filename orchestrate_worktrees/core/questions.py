@@ -8,6 +8,7 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Outcome, Record
 from orchestrate_worktrees.core.rounds import judges
 from orchestrate_worktrees.core.text import clipped
+from orchestrate_worktrees.core.verdicts import UNCLEAR
 
 FOR_A_PLAIN_VERDICT = (
     "Your handoff gave no plain verdict. Under `## Verdict`, write SHIP, NEEDS WORK or BLOCKED, and nothing else. "
@@ -26,10 +27,15 @@ def for_a_person(worker: Worker, said: Handoff) -> Outcome | None:
     return Outcome("waiting", f"It reported BLOCKED: {question}" if question else "It reported BLOCKED.", 0)
 
 
-def is_verdict_unclear(worker: Worker, record: Record, said: Handoff) -> bool:
-    """Whether to ask for it once more. A launcher that gave none at all may have no agent behind it to ask."""
+def verdict_of(worker: Worker, said: Handoff) -> str | None:
+    """UNCLEAR if it judges the work of others, and not in a way that we can read."""
+    is_judging = judges(worker) or re.search(r"(?i)\bship", " ".join(said.under_verdict))
+    return said.verdict or (UNCLEAR if said.under_verdict and is_judging else None)
+
+
+def must_ask_again(worker: Worker, record: Record, said: Handoff) -> bool:
+    """Once. A launcher that is no reviewer, or gave no verdict at all, may have no agent behind it to ask."""
     if said.verdict or record.cause == "unclear verdict":
         return False
-    if worker.harness:
-        return worker.reviews or (judges(worker) and bool(said.under_verdict))
-    return worker.reviews and bool(said.under_verdict)
+    is_unclear = verdict_of(worker, said) == UNCLEAR
+    return (worker.reviews or is_unclear) if worker.harness else (worker.reviews and is_unclear)

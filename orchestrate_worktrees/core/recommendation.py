@@ -10,6 +10,7 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.reviews import is_answered
 from orchestrate_worktrees.core.rounds import judges
 from orchestrate_worktrees.core.state import Status
+from orchestrate_worktrees.core.verdicts import UNCLEAR
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def recommend(
         fresh = not status.out_of_date and run.ancestors[slug].isdisjoint(edited_since)
         if status.out_of_date:
             needs_work.append(f"{slug} is out of date, as {listed(status.out_of_date)} moved on: retry {slug}.")
-        if verdicts[slug] is None and worker.reviews:
+        if verdicts[slug] is None and (worker.reviews or records[slug].verdict == UNCLEAR):
             needs_work.append(f"{slug} gave no verdict.")
         elif verdicts[slug] == "NEEDS WORK" and not is_answered(run, slug, changed):
             what = " of the final code" if fresh else f", and has not seen the changes since: retry {slug}"

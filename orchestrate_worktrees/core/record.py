@@ -67,7 +67,7 @@ class Record:
     # The latest start of its pane.
     launch: int = 0
     lingering: int | None = None  # an earlier launch that declared its end and is still alive
-    launches: int = 0  # the highest of the others; `launch` goes back to a lingering one that takes another turn
+    other_launch: int = 0  # the highest besides `launch`, which goes back to a lingering one that takes another turn
     turn: int = 0  # the interactive turn that the rest of this record is about
     attempt: int = 0
     definition: Worker | None = None
@@ -83,9 +83,10 @@ class Record:
 
     # What came of it.
     result: str | None = None
+    turn_result: str | None = None  # the result as its turn left it; `merge` adds what a person has edited since
     taken_in: list[str] | None = None  # the newest of the target's commits that the result builds on
     regenerated: list[str] = field(default_factory=list)  # the files of the result that verify changed
-    verdict: str | None = None
+    verdict: str | None = None  # or UNCLEAR
     rounds: int = 0  # how often a review has sent it back
     revision: str = ""  # the reviews that it is about to be sent back with
     policy_events: list[str] = field(default_factory=list)
@@ -96,8 +97,8 @@ class Record:
         return self.phase == "ended" and self.outcome is not None and self.outcome.state == "completed"
 
     @property
-    def blocked(self) -> bool:
-        """Its turn has ended with a question for a person."""
+    def awaits_answer(self) -> bool:
+        """Its turn has ended, and only a person can say how it goes on."""
         return self.phase == "ended" and self.outcome is not None and self.outcome.state == "waiting"
 
     def requeued(self, cause: Cause, note: str = "") -> "Record":

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.rounds import judges
+from orchestrate_worktrees.core.verdicts import UNCLEAR
 
 
 def is_answered(run: Run, slug: str, changed: Collection[str]) -> bool:
@@ -16,6 +17,6 @@ def objectors(run: Run, slug: str, verdicts: Mapping[str, str | None], changed: 
     return [
         worker
         for worker in (run.by_slug[slug], *run.dependents(slug))
-        if (verdicts[worker.slug] == "NEEDS WORK" and not is_answered(run, worker.slug, changed))
+        if (verdicts[worker.slug] in ("NEEDS WORK", UNCLEAR) and not is_answered(run, worker.slug, changed))
         or (verdicts[worker.slug] == "BLOCKED" and (worker.slug == slug or judges(worker)))
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from orchestrate_worktrees.core import outdated
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 
@@ -16,9 +17,10 @@ def due(run: Run, records: Mapping[str, Record]) -> dict[str, list[Worker]]:
     if not run.rounds:
         return {}
     found: dict[str, list[Worker]] = {slug: [] for slug, record in records.items() if record.revision}
+    out_of_date = outdated.causes(run, records)  # such a review is of work that has changed since
     for worker in run.in_order:
         record = records[worker.slug]
-        if record.verdict == "NEEDS WORK" and record.completed and judges(worker):
+        if record.verdict == "NEEDS WORK" and record.completed and judges(worker) and worker.slug not in out_of_date:
             editor = _nearest_editor(run, worker)
             if editor and _can_revise(run, editor, records):
                 found.setdefault(editor.slug, []).append(worker)

@@ -61,6 +61,8 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
     subject, code = _SUBJECT.get(record.stage, "Its command"), evidence.exit_code
     declared = evidence.declared if record.stage == "work" else None
     agent = evidence.agent if record.stage == "work" else None
+    if code and agent and agent.failure_kind == "closed":
+        return Outcome("waiting", "Its CLI was closed after a turn that had no handoff.", code, "closed")
     if code and agent and agent.failure:
         return Outcome("failed", agent.failure, code, agent.failure_kind, code in _TERMINATED, agent.resets_at)
     if agent and (code == 0 or (agent.done and code is None)):
@@ -83,9 +85,10 @@ def ending(record: Record, evidence: Evidence, now: float) -> Outcome | None:
 
 
 def deadline(record: Record, evidence: Evidence) -> float | None:
-    """When it times out. Neither the machine's sleep nor its CLI's waiting out a limit counts."""
+    """When its turn times out. Neither the machine's sleep nor its CLI's waiting out a limit counts."""
     report = evidence.report if evidence.report.launch == (record.lingering or record.launch) else Report()
-    if not (record.definition and record.definition.timeout and record.started_at) or report.throttled:
+    is_paused = report.throttled or (report.idle and record.stage == "work")
+    if is_paused or not (record.definition and record.definition.timeout and record.started_at):
         return None
     excused = asleep_since(record.started_at, evidence.naps) + report.throttled_for
     return record.started_at + record.definition.timeout + excused
@@ -117,7 +120,7 @@ def budget_reached(run: Run, evidence: Mapping[str, Evidence]) -> str | None:
 def _throttled(evidence: Iterable[Evidence]) -> set[str]:
     """The harnesses whose provider is pushing back on a running worker."""
     agents = (seen.agent for seen in evidence if seen.agent)
-    return {agent.harness for agent in agents if agent.throttled or agent.failure_kind == "rate limit"}
+    return {agent.harness for agent in agents if agent.throttled}
 
 
 def statuses(

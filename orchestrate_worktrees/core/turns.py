@@ -9,7 +9,7 @@ from orchestrate_worktrees.core.record import Record
 _CARRY_ON = "Your last turn was cut short. Carry on with what you were last asked to do."
 
 
-def up_to_date(record: Record, report: Report) -> Record:
+def with_latest(record: Record, report: Report) -> Record:
     """The record as it is once its agent's latest turn is counted: the same object, unless that turn is new."""
     launch = record.lingering or record.launch
     if report.turn == record.turn or report.launch != launch or not _is_open_to_turns(record):
@@ -20,7 +20,7 @@ def up_to_date(record: Record, report: Report) -> Record:
         stage="work",
         launch=launch,
         lingering=None,
-        launches=max(record.launches, record.launch),
+        other_launch=max(record.other_launch, record.launch),
         turn=report.turn,
         declared=None,
         started_at=report.turn_began_at,

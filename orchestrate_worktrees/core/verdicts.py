@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+UNCLEAR = "UNCLEAR"  # in a record only
+
 # After SHIP, each clause must be one of these. No list of hedges could be complete.
 _PLAIN_CLAUSE = re.compile(
     r"ship( it)?|lgtm|approved"
@@ -15,6 +17,8 @@ _PLAIN_CLAUSE = re.compile(
 _DECORATION = r"[*_`\"'“”#>✅✔\ufe0f🚀🚢👍🟢]"
 _BETWEEN_CLAUSES = r"[.,;:!()—–]|\s-\s|\band\b"
 _OBJECTION = r"(needs work|blocked)\b(?! (?:or )?(?:ship|needs work|blocked)\b)"
+_NAMED = r"\b(BLOCKED|NEEDS WORK|SHIP|(?<=I am )blocked|(?<=Im )blocked|^[Bb]locked|^[Nn]eeds work)\b"
+_DENIED = r"(?i)\b(not|no longer|nothing is|nothing|was|never) (blocked|needs work|ship)\b|\bblocked\W+(no|false)\W*$"
 
 
 def read(items: Sequence[str]) -> str | None:
@@ -25,8 +29,9 @@ def read(items: Sequence[str]) -> str | None:
         del clauses[0]
     if clauses and clauses[0].startswith("ship") and all(map(_PLAIN_CLAUSE.fullmatch, clauses)):
         return "SHIP"
-    if match := re.match(_OBJECTION, " ".join(re.findall(r"[^\W\d_]+", items[0].lower()))):
+    # An objection need not come first, or be plain: to miss one would let bad work go on.
+    said = [re.sub(_DENIED, " ", re.sub(_DECORATION, "", item)) for item in items]
+    if match := re.match(_OBJECTION, " ".join(re.findall(r"[^\W\d_]+", said[0].lower()))):
         return match[1].upper()
-    # These need not come first: to miss one would let bad work go on.
-    named = set(re.findall(r"(?<![Nn]ot )\b(BLOCKED|NEEDS WORK|SHIP)\b", items[0]))
+    named = {word.upper() for item in said for word in re.findall(_NAMED, item)}
     return named.pop() if len(named) == 1 and "SHIP" not in named else None

@@ -70,6 +70,11 @@ class Answered:
 
 
 @dataclass(frozen=True)
+class Aside:
+    """A turn has ended that did no work, such as one that compacts the conversation. The last one's end stands."""
+
+
+@dataclass(frozen=True)
 class Working:
     """An interactive agent is at work, with no dialog open."""
 
@@ -99,6 +104,7 @@ Event = (
     | Resets
     | Failed
     | Answered
+    | Aside
     | Working
     | Idle
     | Asking

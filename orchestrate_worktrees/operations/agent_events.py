@@ -40,7 +40,8 @@ class Tracker:
         self.report = Report(self.harness, conversation, earlier.usages, earlier.denials, launch)
         self._usages_before = dict(earlier.usages)
         self._handoff_before = files.modified_at(worker.handoff_file)
-        self._answered = self._has_handed_off = self._is_interrupted = False
+        self._answered = False
+        self._last_turn = self.report  # as it was when this one began
         self._throttled_at: float | None = None
         self._attempt = store.record(worker.slug).attempt
         self._last_line = ""
@@ -111,21 +112,26 @@ class Tracker:
                 self._fail(f"{title} failed: {one_line(message)[:500].rstrip('.')}.", kind)
             case events.Answered(text):
                 self._answer(text.strip())
+            case events.Aside() if not report.idle:
+                report.done, report.failure = self._last_turn.done, self._last_turn.failure
+                report.asking, report.idle = (
+                    None,
+                    self._last_turn.idle or f"Its turn ended without a handoff; {_GO_ON}.",
+                )
             case events.Working():
                 report.asking = report.failure = None
                 report.throttled, report.failure_kind = False, "other"
             case events.Idle():
-                self._is_interrupted = self._is_interrupted or not report.idle
                 report.asking, report.idle = None, report.idle or f"Its turn was interrupted; {_GO_ON}."
             case events.Asking(what, yes, no):
                 report.asking, report.progressed = f"{title} asks: {one_line(what)}", True
                 report.yes_keys, report.no_keys = list(yes), list(no)
 
     def _begin_turn(self) -> None:
-        report, worker = self.report, self.worker
+        report, worker, self._last_turn = self.report, self.worker, deepcopy(self.report)
         report.turn, report.turn_began_at = report.turn + 1, time.time() - _HEARD_WITHIN
         report.idle, report.done, report.throttled_for, report.resets_at = None, False, 0, None
-        self._answered = self._is_interrupted = False
+        self._answered = False
         self._handoff_before = files.modified_at(worker.handoff_file)
         with suppress(OSError):
             coordination.copy_handoff_aside(worker, self._attempt, report.turn)
@@ -138,7 +144,9 @@ class Tracker:
         if scope == "run":
             usage = total([self._usages_before.get(key, Usage()), usage])
         # A CLI that was killed may resume with a total that lacks its last steps.
-        pairs = zip(usage, self.report.usages.get(key, Usage()), strict=True)
+        before = self.report.usages.get(key, Usage())
+        self.report.progressed |= (usage.output or 0) > (before.output or 0)
+        pairs = zip(usage, before, strict=True)
         self.report.usages[key] = Usage._make(max((v for v in pair if v is not None), default=None) for pair in pairs)
 
     def _fail(self, reason: str, kind: FailureKind) -> None:
@@ -168,17 +176,16 @@ class Tracker:
         if self._answered:
             report.failure, report.failure_kind = None, "other"
         if worker.mode == "interactive":
-            report.done, self._is_interrupted = wrote_it, False
-            self._has_handed_off = self._has_handed_off or wrote_it
+            report.done = wrote_it
             report.idle = report.failure or f"Its turn ended without a handoff; {_GO_ON}."
 
     def finish(self, code: int) -> int:
         report = self.report
-        # A person who closes the CLI after a mere question and its answer has left the earlier handoff standing.
-        at_rest = self._has_handed_off and report.idle and not (self._is_interrupted or report.failure)
         report.asking, report.idle, report.throttled = None, None, False
-        if report.done or (code == 0 and (self._answered or at_rest)):
+        if report.done or (code == 0 and self._answered):
             report.failure, code = None, 0
+        elif code == 0 and report.turn and not report.failure:
+            report.failure, report.failure_kind = "It was closed.", "closed"  # the work may be half done, or whole
         elif report.failure is None:
             ended = f"it exited with code {code}" if code else "it ended without giving a final answer"
             self._apply(errors.failure(f"{ended}: {self._last_line}" if self._last_line else f"{ended}; see its log"))

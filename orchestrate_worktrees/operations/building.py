@@ -70,8 +70,8 @@ class Builder:
                 verdict = self._hand_back(candidate, objection)
             built.verdicts[slug] = replace(verdict, reason=". ".join((verdict.reason, *candidate.caveats)))
             if verified and built.stack is not below and (output := verified(built)) is not None:
-                built.stack = below
-                built.verdicts[slug] = Verdict(slug, "failed verify", "verify fails once it is added", output=output)
+                built.stack, reason = below, ". ".join(("verify fails once it is added", *candidate.caveats))
+                built.verdicts[slug] = Verdict(slug, "failed verify", reason, output=output)
         return built
 
     def _refusal(self, candidate: Candidate, built: Built) -> Verdict | None:

@@ -9,6 +9,7 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.text import clipped
+from orchestrate_worktrees.core.verdicts import UNCLEAR
 from orchestrate_worktrees.operations import landed, own_change, policy, submodule_commits
 from orchestrate_worktrees.operations.observe import Observation, observe, with_latest_turn
 from orchestrate_worktrees.operations.replaying import Change
@@ -58,7 +59,7 @@ def gather(
         if worker.resolves and seen.records[worker.slug].completed:
             _read(store, git, worker, force, dry_run)
         elif worker.slug in wanted and not worker.resolves:
-            is_over = seen.statuses[worker.slug].state == "completed" or seen.records[worker.slug].blocked
+            is_over = seen.statuses[worker.slug].state == "completed" or seen.records[worker.slug].awaits_answer
             read = _read(store, git, worker, force, dry_run) if is_over else None
             found.append(_judge(store, git, seen, worker, read, branch, onto))
     changed = [each.worker.slug for each in found if each.change or _outcome(each) == "already landed"]
@@ -76,14 +77,14 @@ def _read(store: Store, git: Git, worker: Worker, force: bool, dry_run: bool) ->
     """Its record, result, caveats and parted files. The result has whatever was done in its worktree since it ended."""
     with store.lock_worker(worker.slug):
         record = with_latest_turn(store, store.record(worker.slug))
-        if not (record.completed or record.blocked):
+        if not (record.completed or record.awaits_answer):
             return None
         space = Workspace(store, worker, record, git)
         if not space.exists:
             return record, space.current(), [], []
         caveats = policy.left_out(store, record, space)
         caveats += [f"verify changed {listed(record.regenerated)}"] if record.regenerated else []
-        if dry_run or (record.blocked and not force):
+        if dry_run or (record.awaits_answer and not force):
             return record, space.current(), caveats, space.parted
         space.refuse_unresolved()
         record = store.save_record(worker.slug, space.with_result(record))
@@ -114,16 +115,19 @@ def _judge(
 
 def _held_back(store: Store, seen: Observation, candidate: Candidate, changed: list[str]) -> Candidate:
     slug, verdicts = candidate.worker.slug, {slug: record.verdict for slug, record in seen.records.items()}
-    if not (candidate.change or seen.records[slug].blocked):
+    if not (candidate.change or seen.records[slug].awaits_answer):
         return candidate
     findings = []
     if objectors := reviews.objectors(seen.run, slug, verdicts, changed):
         why = listed(f"{'it' if w.slug == slug else w.slug} reported {verdicts[w.slug]}" for w in objectors)
+        why = why.replace(f"reported {UNCLEAR}", "gave no plain verdict")
         for worker in objectors:
             said = handoff.parse(store.handoff(worker)).sections
             findings += [f"{worker.slug}: {clipped(each, 400)}" for each in (said["findings"] or said["summary"])[:10]]
     elif moved_on := seen.statuses[slug].out_of_date:
         why = f"it is out of date, as it was built on earlier work of {listed(moved_on)}"
+    elif seen.records[slug].awaits_answer:
+        why = "its last turn has no handoff"
     else:
         return candidate
     reason = f"{why}; `orchestrate merge {slug} --force` lands it all the same"

@@ -23,7 +23,9 @@ def conclude(
     """The caller holds the worker's lock."""
     ran = record.definition or worker
     said = handoff.parse(files.read(worker.handoff_file))
-    if outcome.state == "completed":
+    # A launcher may well exit with an error when it cannot go on.
+    gave_up = record.stage == "work" and outcome.exit_code and outcome.kind == "other" and not outcome.terminated
+    if outcome.state == "completed" or (gave_up and not ran.harness):
         outcome = questions.for_a_person(ran, said) or outcome
     space = Workspace(store, ran, record)
     try:
@@ -60,18 +62,21 @@ def _what_follows(
 ) -> tuple[Record, Outcome]:
     """The record, queued again or ended; and the outcome to tell of."""
     ran = record.definition or worker
+    if record.throttles and store.report(worker.slug).progressed:
+        record = replace(record, throttles=0)
     if outcome.kind == "rate limit" and ran.harness:
-        refusals = 1 if store.report(worker.slug).progressed else record.throttles + 1
+        refusals = record.throttles + 1
         limit = limits.hold(store.repository, ran.harness, outcome.resets_at, refusals)
         told = Outcome("queued", f"{outcome.reason} It resumes at {local_time(limit.until)}.")
         return replace(record.requeued(record.cause, record.note), throttles=refusals), told
     if record.phase == "started" and state.will_retry(worker, record, outcome):
         failures, requeued = record.failures + 1, record.requeued("retry", failure_note(worker, record, outcome))
         return replace(requeued, failures=failures, not_before=time.time() + schedule.backoff(failures)), outcome
-    if outcome.state == "completed" and questions.is_verdict_unclear(ran, record, said):
+    if outcome.state == "completed" and questions.must_ask_again(ran, record, said):
         told = Outcome("queued", "Its verdict was unclear, so it is asked once more.")
         return record.requeued("unclear verdict", questions.FOR_A_PLAIN_VERDICT), told
-    verdict = said.verdict if outcome.state in ("completed", "waiting") else None
+    stands = outcome.state == "completed" or (outcome.state == "waiting" and outcome.kind == "other")
+    verdict = questions.verdict_of(ran, said) if stands else None
     if verdict in ("BLOCKED", "NEEDS WORK") and outcome.state == "completed":
         outcome = replace(outcome, reason=f"It finished with the verdict {verdict}.")
     return replace(record.ended(outcome, ended_at), verdict=verdict), outcome
@@ -83,7 +88,8 @@ def _commit_work(space: Workspace, record: Record) -> Record:
         touched = space.git.changed_paths(record.context[0][1], space.scan.tree)
         record = replace(record, unseeded=[path for path in touched if path in seeded])
     # After verify, the result is the tree that verify was given.
-    return space.with_result(record, record.means if record.stage == "verify" else None)
+    record = space.with_result(record, record.means if record.stage == "verify" else None)
+    return replace(record, turn_result=record.result)
 
 
 def failure_note(worker: Worker, record: Record, outcome: Outcome) -> str:

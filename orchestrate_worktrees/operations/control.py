@@ -39,9 +39,9 @@ def _stop(store: Store, run: Run, worker: Worker) -> str | None:
             settle_locked(store, run, worker)
         elif record.claimed:
             leftovers.end(store, worker, record)
-        if record.phase == "pending" or record.blocked:
+        if record.phase == "pending" or record.awaits_answer:
             conclude(store, run, worker, record, _STOPPED)
-        return None if record.phase == "ended" and not record.blocked else worker.slug
+        return None if record.phase == "ended" and not record.awaits_answer else worker.slug
 
 
 def retry(store: Store, worker: Worker, message: str = "") -> None:
@@ -57,6 +57,8 @@ def retry(store: Store, worker: Worker, message: str = "") -> None:
             record = record.requeued("retry", note_for(worker, record, message))
         elif (status := observe(store).statuses[worker.slug]).resumes_at and worker.harness:
             limits.lift(store.repository, worker.harness)
+            for other in Store.all_in(store.repository):
+                processes.wake(other.supervisor_pid)
             record = replace(record, note="\n\n".join(filter(None, (record.note, _from_operator(message)))))
         else:
             hint = "stop it first" if record.phase == "started" else status.reason
@@ -91,7 +93,7 @@ def _what_happened(worker: Worker, record: Record) -> str:
         return ""
     if record.completed:
         return f"Attempt {record.attempt} completed, and its changes are in the worktree."
-    if record.blocked:
+    if record.awaits_answer:
         return (
             f"Attempt {record.attempt} stopped for a person; its changes are in the worktree. {record.outcome.reason}"
         )

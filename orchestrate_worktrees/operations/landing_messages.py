@@ -14,11 +14,13 @@ def choose(store: Store, candidate: Candidate, own: str | None, paths: Sequence[
     if candidate.message:
         return candidate.message.strip()
     run, worker = store.run(), candidate.worker
-    written = commit_messages.choices(run, worker, handoff.parse(store.handoff(worker)), paths)
+    places = [run.repo_root, run.coordination_dir, *(each.worktree for each in run.workers)]
+    folders = {os.path.expanduser("~"): "~", run.worktree_root: "..", **dict.fromkeys(places, ".")}
+    # One such as /app or /root could as well be the path of a web page.
+    folders = {folder: name for folder, name in folders.items() if folder.count("/") > 1} | {worker.worktree: "."}
+    said = handoff.parse(commit_messages.without_local_paths(store.handoff(worker), folders))
+    written = commit_messages.choices(run, worker, said, paths)
     fingerprints = Inventory.load(store.worker_folder(worker.slug)).fingerprints
     secrets = [secret for each in fingerprints for secret in each.credentials]
     safe = (message for message in filter(None, (own, *written)) if not any(secret in message for secret in secrets))
-    places = [run.repo_root, run.coordination_dir, *(each.worktree for each in run.workers)]
-    folders = {os.path.expanduser("~"): "~", run.worktree_root: "..", **dict.fromkeys(places, ".")}
-    folders = {folder: name for folder, name in folders.items() if folder.count("/") > 1}  # not /app or /root
-    return commit_messages.without_local_paths(next(safe, written[-1]), folders | {worker.worktree: "."}).strip()
+    return commit_messages.without_local_paths(next(safe, written[-1]), folders).strip()

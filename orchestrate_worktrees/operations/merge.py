@@ -7,7 +7,16 @@ from pathlib import Path
 
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
-from orchestrate_worktrees.operations import candidates, checking, moving, resolving, saving, submodule_commits, target
+from orchestrate_worktrees.operations import (
+    candidates,
+    checking,
+    moving,
+    own_code,
+    resolving,
+    saving,
+    submodule_commits,
+    target,
+)
 from orchestrate_worktrees.operations.building import Builder
 from orchestrate_worktrees.operations.candidates import LANDS, Candidate, Verdict
 from orchestrate_worktrees.operations.committing import Committer
@@ -46,6 +55,8 @@ def merge(store: Store, slugs: Sequence[str], options: Options) -> Merged:
     """Land these workers and those that they depend on; with no slugs, all."""
     if options.message is not None and not (options.squash and options.message.strip()):
         raise UsageError("-m needs a message, and goes with --squash")
+    if options.verify:
+        own_code.refuse_named_environment(store.run(), options.verify)
     merged = Merged(_branch(store, options.into))
     with files.locked(store.merge_lock):
         if not options.dry_run:

@@ -59,7 +59,8 @@ def observe(store: Store) -> Observation:
         for worker in run.workers:
             record = records[worker.slug]
             tags = (
-                panes.launch_tag(worker, launch or 0) for launch in (record.lingering, record.launch, record.launches)
+                panes.launch_tag(worker, launch or 0)
+                for launch in (record.lingering, record.launch, record.other_launch)
             )
             if pane := next((by_tag[tag] for tag in tags if tag in by_tag), None):
                 own[worker.slug] = pane
@@ -81,7 +82,7 @@ def observe(store: Store) -> Observation:
 
 def with_latest_turn(store: Store, record: Record) -> Record:
     is_interactive = record.definition and record.definition.mode == "interactive"
-    return turns.up_to_date(record, _report(store, record)) if is_interactive else record
+    return turns.with_latest(record, _report(store, record)) if is_interactive else record
 
 
 def list_panes(store: Store) -> list[Pane]:

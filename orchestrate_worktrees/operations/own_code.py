@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from orchestrate_worktrees.core import placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.paths import is_under
+from orchestrate_worktrees.errors import UsageError
 from orchestrate_worktrees.plan.findings import Findings
 from orchestrate_worktrees.system import editable, files, links
 from orchestrate_worktrees.system.repository import Repository
@@ -26,19 +26,24 @@ def check(repository: Repository, run: Run, findings: Findings) -> None:
         _check_node_modules(run, checkout, findings)
 
 
+def refuse_named_environment(run: Run, command: str) -> None:
+    if "PYTHONPATH" in run.defaults.env or "PYTHONPATH=" in command:
+        return  # that comes before an editable install
+    if folder := editable.named_in(placeholders.render(command, {"repo_root": run.repo_root}), run.repo_root):
+        raise UsageError(
+            f"{folder} has an editable install of {run.repo_root}, so this would not run the worker's code",
+            "name the program without its folder, and activate that environment before you launch",
+        )
+
+
 def _check_environments(run: Run, findings: Findings) -> None:
-    named_in = cache(editable.named_in)
-    for worker in (run.defaults, *run.workers):
-        for key in ("setup", "verify"):
-            command = getattr(worker, key) or ""
-            if "PYTHONPATH" in worker.env or "PYTHONPATH=" in command:
-                continue  # that comes before an editable install
-            if folder := named_in(placeholders.render(command, {"repo_root": run.repo_root}), run.repo_root):
-                findings.error(
-                    key if command == getattr(run.defaults, key) else f"{worker.slug}'s {key}",
-                    f"{folder} has an editable install of {run.repo_root}, so this would not run the worker's code",
-                    "name the program without its folder, and activate that environment before you launch",
-                )
+    places: dict[str, str] = {}
+    for worker in (worker for worker in (run.defaults, *run.workers) if "PYTHONPATH" not in worker.env):
+        for key, command in (("setup", worker.setup), ("verify", worker.verify)):
+            places.setdefault(command or "", key if worker is run.defaults else f"{worker.slug}'s {key}")
+    for command, place in places.items():
+        with findings.at(place):
+            refuse_named_environment(run, command)
 
 
 def _check_node_modules(run: Run, checkout: Path, findings: Findings) -> None:

@@ -37,7 +37,7 @@ def combine(store: Store, run: Run, results: Mapping[str, str]) -> str:
         elif not git.is_ancestor(result, merged):
             record = store.record(slug)
             tree, files, _ = combining.merge(git, merged, result, combining.seed_entries(git, record))
-            if files and slug in run.by_slug:
+            if files and slug in run.by_slug and run.ancestors[slug] <= set(names):
                 change = replaying.change_for(store, git, run.by_slug[slug], record, result, merged)
                 tree, files, _ = replaying.whole(store, git, change, merged).merge
             if files:

@@ -78,8 +78,8 @@ def open_pane(store: Store, run: Run, worker: Worker, record: Record, stages: di
     # Until `enter` has marked the work, a launch that only verifies has nothing of verify's to account for.
     first: Stage = "setup" if "setup" in stages else "work" if "work" in stages else "commit"
     record = replace(record, phase="started", stage=first, outcome=None, declared=None)
-    launches = max(record.launch, record.launches)
-    record = replace(record, launch=launches + 1, launches=launches)
+    highest = max(record.launch, record.other_launch)
+    record = replace(record, launch=highest + 1, other_launch=highest)
     folder = store.launch_folder(worker.slug, record.launch)
     store.repository.make_folder(Path(folder))
     values = placeholders.values_for(run, worker, record.port)

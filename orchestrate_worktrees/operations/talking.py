@@ -8,7 +8,7 @@ from dataclasses import replace
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.text import printable
 from orchestrate_worktrees.errors import OrchestrateError, UsageError
-from orchestrate_worktrees.operations import control, supervisor
+from orchestrate_worktrees.operations import control, new_turn, supervisor
 from orchestrate_worktrees.operations.observe import observe, open_questions
 from orchestrate_worktrees.operations.settle import settle_locked
 from orchestrate_worktrees.system import files, panes
@@ -28,6 +28,11 @@ def send(store: Store, worker: Worker, text: str) -> str:
     ran = record.definition or worker
     is_there = pane is not None and not pane.dead and record.phase != "pending"
     is_blocked = status.state == "waiting" and record.outcome is not None
+    if status.resumes_at:
+        raise OrchestrateError(
+            f"{worker.slug} is waiting out a limit. {status.reason}",
+            f"send it afterwards, or use `orchestrate retry {worker.slug} -m TEXT`, which tries at once",
+        )
     if ran.is_headless_agent or (is_blocked and not (ran.harness and is_there)):
         return _follow_up(store, worker, text)
     if pane is None or not is_there:
@@ -49,7 +54,17 @@ def send(store: Store, worker: Worker, text: str) -> str:
     store.log_event("sent", worker)
     if ran.harness and before.idle:
         _await_turn(store, worker, before.turn, text)
+    elif ran.harness and text.strip():
+        _keep_for_a_restart(store, worker, text)
     return f"Sent to {worker.slug}."
+
+
+def _keep_for_a_restart(store: Store, worker: Worker, text: str) -> None:
+    """A CLI queues what it gets in mid-turn, and may lose that if a limit or a reboot ends it."""
+    with store.lock_worker(worker.slug):
+        record = new_turn.catch_up(store, store.run(), worker)
+        note = f"{record.note}\n\nThis was sent during that turn. Act on it, unless you have already:\n\n{text}"
+        store.save_record(worker.slug, replace(record, note=note.strip()))
 
 
 def _await_turn(store: Store, worker: Worker, last_turn: int, text: str) -> None:
@@ -59,6 +74,8 @@ def _await_turn(store: Store, worker: Worker, last_turn: int, text: str) -> None
         lambda: store.report(worker.slug).turn != last_turn, 3 if may_be_no_turn else START_PATIENCE
     )
     if began:
+        with store.lock_worker(worker.slug):
+            new_turn.catch_up(store, store.run(), worker)
         supervisor.ensure(store)
     elif not may_be_no_turn:
         raise OrchestrateError(

@@ -49,7 +49,7 @@ def wait(
         needed = set(wanted).union(*(seen.run.ancestors[slug] for slug in wanted))
         waiting = [slug for slug, status in seen.statuses.items() if slug in needed and status.state == "waiting"]
         # One whose turn has ended on a question will do no more until it is started again.
-        if waiting and (not past_people or any(seen.records[slug].blocked for slug in waiting)):
+        if waiting and (not past_people or any(seen.records[slug].awaits_answer for slug in waiting)):
             return Waited("needs a person", waiting, seen)
         untroubled_at = untroubled_at if seen.trouble else time.monotonic()
         if time.monotonic() > untroubled_at + _TROUBLE_PATIENCE and not past_people:

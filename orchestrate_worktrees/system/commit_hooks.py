@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from orchestrate_worktrees.system import copying, seeds
+from orchestrate_worktrees.system import copying, own_links, seeds
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
@@ -51,3 +51,4 @@ def _copy(root: Path, worktree: Path, path: str) -> None:
     if not os.path.lexists(worktree / path):
         copying.copy_into_existing(root, worktree, path)
         seeds.detach_environment(root, worktree, path)
+        own_links.redirect(root, worktree, [path])

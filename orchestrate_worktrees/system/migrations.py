@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from orchestrate_worktrees.core import failures
+
 Json = dict[str, Any]
 
 
@@ -17,5 +19,7 @@ def record_from_2(data: Json) -> None:
 
 def report_from_2(data: Json, has_exited: Callable[[int], bool]) -> None:
     """A pane of that release may still be writing these. It counts no turns, and stays `done` through later ones."""
+    if data["failure"] and failures.kind_of(data["failure"]) == "rate limit":
+        data |= {"failure_kind": "rate limit", "resets_at": failures.reset_time(data["failure"])}
     if data["done"] and data["idle"] is None and not has_exited(data["launch"]):
         data |= {"done": False, "turn": 1, "turn_began_at": time.time()}

@@ -1,6 +1,8 @@
 """See what a checkout holds without touching its index or files."""
 
 import os
+import stat
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -145,9 +147,18 @@ def stamped_edits(git: Git) -> dict[str, str]:
     """The files that differ from HEAD and are not ignored, each with a stamp that changes when the file does."""
     stamps = {}
     for _, path in git.status("-unormal", "--ignore-submodules=all"):
-        try:
-            status = os.lstat(git.folder / path)
-            stamps[path] = f"{status.st_mtime_ns} {status.st_size}"
-        except OSError:
-            stamps[path] = "deleted"
+        stamps[path] = _stamp(git.folder / path)
+    # An untracked folder has one stamp for all its files, as it may be huge.
+    if folders := [path for path in stamps if path.endswith("/")]:
+        for path in git.entries("ls-files", "-z", "--others", "--exclude-standard", "--", *folders[:1000]):
+            if folder := next((f"{each}/" for each in parents(path) if f"{each}/" in stamps), None):
+                stamps[folder] = str(zlib.crc32(os.fsencode(stamps[folder] + path + _stamp(git.folder / path))))
     return stamps
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return "deleted"
+    return "" if stat.S_ISDIR(status.st_mode) else f"{status.st_mtime_ns} {status.st_size}"

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 from rig import BRANCH, HANDOFF, agent, install, runtime
-from scripted import Error, Limit, Write
+from scripted import Error, Hold, Limit, Write
 from support import until, worker
 
 NOTIFY = 'note told "$ORCHESTRATE_EVENT $ORCHESTRATE_REASON"'
@@ -60,6 +60,23 @@ def test_a_limit_in_a_later_turn_does_not_lose_what_was_asked(box, model, harnes
     model.script(HANDOFF)
     box.orchestrate("retry", "a")
     box.orchestrate("wait")
+    assert "Rename the frobnicator." in model.requests[-1]
+
+
+def test_text_that_was_queued_outlasts_a_limit_and_a_second_limit_is_told(box, model):
+    install(box, model, "gemini")
+    model.script(hold := Hold(limit := Limit(int(time.time()) + 3600)), limit)
+    box.plan(agent("gemini", mode="interactive"), notify=NOTIFY)
+    box.launch()
+    hold.reached()
+    box.orchestrate("send", "a", "Rename the frobnicator.")
+    hold.release()
+    held(box)
+    box.noted("told")
+    model.clear()
+    model.script(Write(box.worktree("a") / "new.txt"), Limit(int(time.time()) + 7200))
+    box.orchestrate("retry", "a")
+    assert [told.split()[0] for told in box.noted("told", 2)] == ["limit", "limit"]
     assert "Rename the frobnicator." in model.requests[-1]
 
 

@@ -3,8 +3,8 @@
 import pytest
 import releases
 from rig import BRANCH, HANDOFF, agent, install, press, runtime, screen, waits_for
-from scripted import Answer, Hold, Run, Write
-from support import until, worker
+from scripted import Answer, Call, Hold, Run, Write
+from support import clock_ahead, until, worker
 
 QUESTION = "Should the old flag stay?"
 FIRST = Answer(f"## Summary\n\nFirst pass.\n\n## Open Questions\n\n- {QUESTION}")
@@ -90,14 +90,70 @@ def test_a_turn_that_a_power_cut_ends_is_interrupted_and_resumes(box, model, cla
     assert box.changed(BRANCH) == ["half"]
 
 
-def test_closing_the_cli_after_a_mere_question_leaves_the_handoff_standing(box, model, claude):
-    model.script(HANDOFF, Answer("Because it is faster."))
-    box.complete(agent("claude", mode="interactive", verify="note verified"))
-    box.orchestrate("send", "a", "Why so?")
+def test_closing_the_cli_after_half_a_turn_leaves_it_to_a_person(box, model, harness):
+    model.script(HANDOFF, Write(box.worktree("a") / "half.txt"), Answer("Which name for the other?"), HANDOFF)
+    box.complete(agent(harness, mode="interactive"))
+    box.orchestrate("send", "a", "Write two files.")
     waits_for(box, "without a handoff")
-    box.orchestrate("send", "a", "/exit")
-    assert box.reach("a", "completed")["outputs"]["summary"] == ["All done."]
-    assert len(box.notes("verified")) == 2
+    box.orchestrate("send", "a", "/quit" if harness in ("codex", "gemini") else "/exit")
+    waits_for(box, "was closed")
+    box.orchestrate("merge", "a", code=1)
+    assert not (box.repo / "half.txt").exists()
+    box.orchestrate("send", "a", "One is enough.")
+    box.orchestrate("wait")
+    assert "Which name for the other?" in model.requests[-1]
+
+
+def test_text_that_was_queued_during_a_turn_is_waited_for(box, model, harness):
+    model.script(first := Hold(HANDOFF), second := Hold(Write(box.worktree("a") / "second.txt")), HANDOFF)
+    box.plan(agent(harness, mode="interactive"))
+    box.launch()
+    first.reached()
+    box.orchestrate("send", "a", "Also write a second.")
+    until(lambda: "Also write a second." in screen(box))
+    first.release()
+    second.reached()
+    box.orchestrate("wait", "--timeout", "3", code=124)
+    second.release()
+    box.orchestrate("wait")
+    assert box.changed(BRANCH) == ["second.txt"]
+
+
+def test_a_cleared_conversation_is_followed(box, model, harness):
+    model.script(HANDOFF, Answer("Which file?"))
+    box.complete(agent(harness, mode="interactive"))
+    box.orchestrate("send", "a", "/new" if harness == "opencode" else "/clear")
+    assert box.states() == {"a": "completed"}
+    box.orchestrate("send", "a", "Change the file.")
+    waits_for(box, "without a handoff")
+
+
+@pytest.mark.parametrize("name", ["codex", "opencode"])
+def test_compacting_leaves_the_handoff_standing(box, model, name):
+    install(box, model, name)
+    model.script(HANDOFF, Answer("## Summary\n\nOf the conversation."))
+    box.complete(agent(name, mode="interactive"))
+    box.orchestrate("send", "a", "/compact")
+    box.orchestrate("wait")
+    assert box.workers()["a"]["outputs"]["summary"] == ["All done."]
+
+
+def test_a_remark_on_a_background_job_leaves_the_handoff_standing(box, model, claude):
+    job = Call("Bash", {"command": "hold job", "run_in_background": True})
+    model.script(job, HANDOFF, remark := Hold(Answer("The job has finished.")))
+    box.complete(agent("claude", mode="interactive", allowCommands=["hold"]))
+    box.release("job")
+    remark.reached()
+    box.reach("a", "running")
+    remark.release()
+    box.orchestrate("wait")
+
+
+def test_waiting_for_a_person_between_turns_does_not_time_out(box, model, claude):
+    model.script(Answer("Which file?"))
+    box.plan(agent("claude", mode="interactive", timeout="1h"))
+    box.launch("--wait", code=3)
+    assert box.workers(env=clock_ahead(box, 7200, "time", "monotonic"))["a"]["state"] == "waiting"
 
 
 @pytest.mark.parametrize("mode", ["headless", "interactive"])

@@ -26,7 +26,7 @@ class Action(NamedTuple):
 def send(store: Store, seen: Observation, worker: Worker) -> Action:
     ran = seen.records[worker.slug].definition or worker
     typed_in = "This is typed into its pane, followed by Enter."
-    is_a_turn = ran.is_headless_agent or seen.records[worker.slug].blocked
+    is_a_turn = ran.is_headless_agent or seen.records[worker.slug].awaits_answer
     body = "It takes this as a follow-up turn." if is_a_turn else typed_in
     return Action(
         f"Send to {worker.slug}",

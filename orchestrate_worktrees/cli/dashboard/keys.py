@@ -72,8 +72,8 @@ def hints(look: Look | None, slug: str | None) -> Text:
         ("m", "merge"): state == "completed",
         ("r", "retry"): ended or look.seen.statuses[slug].resumes_at,
         ("enter", "attach"): pane,
-        ("s", "send"): record.blocked or (ended if headless else pane and not pane.dead and not asks),
-        ("x", "stop"): record.blocked or (not ended and state != "skipped"),
+        ("s", "send"): record.awaits_answer or (ended if headless else pane and not pane.dead and not asks),
+        ("x", "stop"): record.awaits_answer or (not ended and state != "skipped"),
     }
     always = (("tab", "view"), ("?", "help"), ("q", "quit"))
     return key_hints(*(hint for hint, applies in offered.items() if applies), *always)

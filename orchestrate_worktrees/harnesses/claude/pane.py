@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrate_worktrees.core.agents import Usage
+from orchestrate_worktrees.core.handoff import has_sections
 from orchestrate_worktrees.harnesses import common, errors, events
 from orchestrate_worktrees.harnesses.claude.records import Transcript, home_folder, read_object
 from orchestrate_worktrees.harnesses.common import Request, Terminal
-from orchestrate_worktrees.harnesses.events import Answered, Asking, Conversation, Event, Idle, Used, Working
+from orchestrate_worktrees.harnesses.events import Answered, Aside, Asking, Conversation, Event, Idle, Used, Working
 from orchestrate_worktrees.harnesses.json_lines import Json
 
 _CHOICES = ("AskUserQuestion", "ExitPlanMode")  # dialogs whose first option is not a plain yes
@@ -27,6 +28,9 @@ class PaneWatcher:
         self._setting_up = False
         self._in_turn = False
         self._hooked_at = 0.0
+        self._has_queued = False
+        self._is_aside = False  # the end of a background job has begun this turn, and no tool was used in it
+        self._held: Answered | None = None
         self._requests: list[Json] = []  # for permission, oldest first
         self._shown: tuple[Json, object] | None = None  # the one in the open dialog, and since when
 
@@ -61,7 +65,9 @@ class PaneWatcher:
             # The state can lag behind the hook of a prompt, and run ahead of the hook that says why a turn ended.
             if not self._in_turn or time.time() > max(since / 1000, self._hooked_at) + _HOOK_PATIENCE:
                 self._requests.clear()
-                yield Idle()
+                self._in_turn, self._has_queued = self._in_turn and not self._held, False
+                yield self._held or Idle()
+                self._held = None
         elif self._requests:
             self._shown = self._requests[0], since
             yield _asking(self._requests[0])
@@ -73,9 +79,13 @@ class PaneWatcher:
         if not self._transcript or self._transcript.conversation != conversation:
             self._transcript = Transcript(self._home, conversation)
             yield Conversation(conversation)
+        was_in_turn, self._held = self._in_turn, None
         self._in_turn, self._hooked_at = name not in ("Stop", "StopFailure"), time.time()
+        self._is_aside = self._is_aside and name == "Stop"
         match name:
             case "UserPromptSubmit":
+                self._has_queued = was_in_turn
+                self._is_aside = not was_in_turn and hook.get("prompt", "").lstrip().startswith("<task-notification>")
                 self._requests.clear()
                 yield Working()
             case "PermissionRequest":
@@ -84,7 +94,12 @@ class PaneWatcher:
                 if self._state().get("status", "waiting") == "waiting":
                     yield _asking(self._requests[0])
             case "Stop":
-                yield Answered(hook.get("last_assistant_message") or "")
+                answer = Answered(text := hook.get("last_assistant_message") or "")
+                # A prompt that was queued has had its hook already, so only the state says whether a turn follows.
+                if self._has_queued and self._state_file:
+                    self._in_turn, self._held = True, answer
+                else:
+                    yield Aside() if self._is_aside and not has_sections(text) else answer
             case "StopFailure":
                 error = str(hook.get("error"))
                 yield errors.failure(hook.get("last_assistant_message") or error, _STATUS_OF.get(error))

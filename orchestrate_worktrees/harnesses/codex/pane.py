@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from orchestrate_worktrees.harnesses import common, errors
 from orchestrate_worktrees.harnesses.codex.records import Transcript, describe
 from orchestrate_worktrees.harnesses.common import Request, Terminal
-from orchestrate_worktrees.harnesses.events import Answered, Asking, Event, Idle, Working
+from orchestrate_worktrees.harnesses.events import Answered, Aside, Asking, Event, Idle, Working
 
 _APPROVABLE = ("exec", "exec_command", "apply_patch")  # tools whose dialog is a yes or a no
 
@@ -16,7 +16,7 @@ class PaneWatcher:
 
     def __init__(self, request: Request) -> None:
         self._transcript = Transcript(request, "cli")
-        self._started = self._in_turn = self._logging_in = False
+        self._started = self._in_turn = self._logging_in = self._has_called = False
 
     def poll(self, terminal: Terminal) -> Iterator[Event]:
         asks = self._in_turn and re.match(r"\[ . \] Action Required", terminal.title())
@@ -25,12 +25,18 @@ class PaneWatcher:
             match row.get("type"):
                 case "task_started":
                     self._started = self._in_turn = True
+                    self._has_called = False
                     self._transcript.calls.clear()
                     yield Working()
                 case "task_complete":
                     self._in_turn = False
-                    error = row.get("error")
-                    yield errors.failure(error["message"]) if error else Answered(row["last_agent_message"] or "")
+                    if error := row.get("error"):
+                        yield errors.failure(error["message"])
+                    else:
+                        answer = row["last_agent_message"]
+                        yield Answered(answer or "") if answer or self._has_called else Aside()
+                case "function_call" | "custom_tool_call":
+                    self._has_called = True
                 case "turn_aborted":
                     self._in_turn = False
                     yield Idle()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrate_worktrees.harnesses import errors, events
 from orchestrate_worktrees.harnesses.common import Terminal
-from orchestrate_worktrees.harnesses.events import Answered, Asking, Event, Throttled, Working
+from orchestrate_worktrees.harnesses.events import Answered, Asking, Conversation, Event, Failed, Throttled, Working
 from orchestrate_worktrees.harnesses.gemini.records import Transcript
 from orchestrate_worktrees.harnesses.json_lines import Json
 
@@ -21,8 +21,14 @@ class PaneWatcher:
     def poll(self, terminal: Terminal) -> Iterator[Event]:
         # In this order, as the transcript is written before the pane shows that a turn has ended.
         title, screen = terminal.title(), terminal.screen()
+        is_at_rest = self._state is not None and isinstance(self._state[1], Answered | Failed)
+        self._transcript.follow_clear(is_at_rest)
         yield from self._transcript.events()
         prompt, replies = self._turn()
+        if prompt:
+            yield Conversation(self._transcript.id)
+        elif is_at_rest:
+            return  # nothing has been asked since /clear
         event = _limit(screen) or self._dialog(title, screen, replies) or _progress(title, screen, replies)
         self._title = title
         is_ready = self._transcript.is_resumed and "Type your message" in screen and "Resuming session" not in screen

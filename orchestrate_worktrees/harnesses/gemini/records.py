@@ -1,6 +1,7 @@
 """What Gemini CLI keeps in its home folder."""
 
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,8 +30,18 @@ class Transcript:
         self._chats: Path | None = None
         self._tails: dict[Path, Tail] = {}
         self._usages: dict[str, Usage] = {}
+        self._other_files: set[Path] = set()
+        self._began = time.time()
         self._earlier = {message["id"] for _, message in self._read()}
         self.is_resumed = False  # whether this run has loaded the earlier conversation
+
+    def follow_clear(self, is_at_rest: bool) -> None:
+        """/clear begins a conversation with another id. One that begins during a turn is that of a tool's own CLI."""
+        for path in sorted(self._chats.glob("session-*.jsonl")) if self._chats else ():
+            if path not in self._other_files and (first := next(Tail(path).rows(), None)):
+                self._other_files.add(path)
+                if is_at_rest and first["sessionId"] != self.id and path.stat().st_mtime > self._began:
+                    self.id, self.messages, self._usages = first["sessionId"], {}, {}
 
     def _read(self) -> Iterator[tuple[bool, Json]]:
         """Each message that is new or has changed, and whether it is the main agent's."""

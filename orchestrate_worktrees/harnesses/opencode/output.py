@@ -1,6 +1,7 @@
 """Read opencode's JSON lines, which a headless run prints and our plugin adds to."""
 
 import re
+import time
 from collections.abc import Iterator
 
 from orchestrate_worktrees.core.agents import Usage, total
@@ -41,8 +42,12 @@ class OutputReader(Reader):
                 if is_own:
                     yield from self._end_step(part["reason"])
             case "retry":
-                next_try = data.get("next") and data["next"] / 1000
-                yield errors.retrying(errors.failure(data.get("message") or "a rate limit", 429, next_try))
+                # Its own pauses double from two seconds. A longer one is what the server asked for.
+                next_try = (data.get("next") or 0) / 1000
+                is_told = next_try > time.time() + 1.5 * 2 ** data.get("attempt", 1)
+                yield errors.retrying(
+                    errors.failure(data.get("message") or "a limit", 429, next_try if is_told else None)
+                )
             case "error" if is_own:
                 yield self._failure(data["error"]["name"], data["error"].get("data", {}))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrate_worktrees.harnesses.common import Terminal
-from orchestrate_worktrees.harnesses.events import Answered, Asking, Event, Failed, Working
+from orchestrate_worktrees.harnesses.events import Answered, Aside, Asking, Event, Failed, Working
 from orchestrate_worktrees.harnesses.json_lines import Json
 from orchestrate_worktrees.harnesses.opencode.output import OutputReader
 
@@ -13,7 +13,7 @@ class PaneWatcher:
         self._reader = OutputReader()
         self._dialogs: dict[str, Asking] = {}
         self._ending: Event = Answered("")
-        self._has_started = self._is_busy = False
+        self._has_started = self._is_busy = self._has_worked = False
 
     def poll(self, terminal: Terminal) -> Iterator[Event]:
         for data in terminal.hooks():
@@ -39,7 +39,11 @@ class PaneWatcher:
                 self._dialogs.pop(data["id"], None)
             case "busy" if not data["subagent"]:
                 if not self._is_busy:
-                    self._is_busy, self._ending = True, Answered("")
+                    self._is_busy, self._ending, self._has_worked = True, Answered(""), False
+            case "step_finish" if data["part"]["reason"] != "compacted":
+                self._has_worked = True
+            case "step_finish" if not self._has_worked:
+                self._ending = Aside()
             case "idle" if self._is_busy and not data["subagent"]:
                 self._is_busy, self._dialogs = False, {}
                 yield self._ending

@@ -35,7 +35,10 @@ function report(type, sessionID, fields) {
   else if (type === "retry" || (subagent && ["tool_use", "step_finish"].includes(type))) process.stdout.write(line)
 }
 
+const summaries = new Set() // the messages in which it compacts the conversation
+
 function reportPart({ sessionID, type, ...part }) {
+  if (summaries.has(part.messageID)) part = { ...part, time: null, reason: "compacted" }
   if (type === "text" && part.time?.end) report("text", sessionID, { part })
   if (type === "step-finish") report("step_finish", sessionID, { part })
   if (type === "tool" && part.state.status === (part.tool === "invalid" ? "completed" : "error")) {
@@ -69,6 +72,7 @@ export const Orchestrate = async () => ({
   },
   event: async ({ event: { type, properties: given } }) => {
     if (/^session\.(created|updated)$/.test(type) && given.info.parentID) subagents.add(given.info.id)
+    if (type === "message.updated" && given.info.summary === true) summaries.add(given.info.id)
     if (type === "message.part.updated") reportPart(given.part)
     if (type === "session.status") report(given.status.type, given.sessionID, given.status)
     if (type === "session.error") {

@@ -1,6 +1,7 @@
 """The promises. Each check records what it finds and lets the history go on."""
 
 import json
+import re
 from pathlib import Path
 
 from .objects import Objects, unfiltered_marks
@@ -12,6 +13,7 @@ PROMISES = (
     "no secret is committed",
     "no secret lands",
     "plain edits land",
+    "exactly the diffs land",
     "commands work",
     "clean leaves nothing",
     "the history ends",
@@ -33,6 +35,7 @@ def nothing_is_lost(world, left):
     """`left` gives each token's last known place."""
     stashes = world.ids(world.common, "rev-list", "--walk-reflogs", "refs/stash", "--")
     found = Objects(world, world.common).reached([*world.refs().values(), *stashes])
+    found |= _landed_in_submodule(world)
     for folder in world.common.glob("orchestrate/saved/*/*/*/"):
         for path in folder.rglob("*"):
             if path.name == "HEAD" and (path.parent / "objects").is_dir():
@@ -43,9 +46,14 @@ def nothing_is_lost(world, left):
         world.violate("nothing is lost", f"{token} ({world.tokens[token]}) was in {left[token]}")
 
 
+def _landed_in_submodule(world):
+    module = world.common / "modules/sub"
+    return Objects(world, module).reached(world.ids(module, "rev-list", "--branches")) if module.is_dir() else set()
+
+
 def restore_brings_it_back(world, name, files):
     branches = [id for ref, id in world.refs().items() if ref.startswith("refs/heads/")]
-    landed = Objects(world, world.common).reached(branches)
+    landed = Objects(world, world.common).reached(branches) | _landed_in_submodule(world)
     if not (wanted := {token: path for path, tokens in files.items() for token in tokens - landed}):
         return
     result = world.run("orchestrate", "restore", name, "--json", codes=(0, 1))
@@ -83,6 +91,36 @@ def plain_edits_land(world, objects, outcomes, remains):
                 if token in remains[worker.name].files.get(path, ()) and token not in landed:
                     detail = f"{token} ({step.kind}) is in {path}, and {worker.name} {outcomes[worker.name]} without it"
                     world.violate("plain edits land", detail)
+
+
+def exactly_the_diffs_land(world, before, wanted, outcomes, patches):
+    """`patches` are what `diff` showed for each worker, and `wanted` the workers that the merge was asked for."""
+    after = world.refs()["refs/heads/main"]
+    landed = [name for name, outcome in outcomes.items() if outcome in ("landed", "squashed")]
+    gained = world.ask(world.common, "diff-tree", "-p", "--no-renames", before, after).decode(errors="replace")
+    (added, removed), (shown_added, shown_removed) = _lines(gained), _lines("".join(patches[name] for name in landed))
+    everything = world.ask(world.common, "grep", "-h", "-a", "-e", "", after).decode(errors="replace")
+    has = {line.strip() for line in everything.splitlines()}
+    history = world.ask(world.common, "log", "--format=%P|%B", f"{before}..{after}").decode()
+    problems = {
+        "workers that were not named": set(landed) - wanted,
+        "added lines that no diff showed": added - shown_added,
+        "removed lines that no diff showed": removed - shown_removed,
+        "lines of a diff that are missing": {
+            line for line in shown_added - shown_removed - has if "Subproject" not in line
+        },
+        "lines of the user's": {line for line in added - removed if re.fullmatch(r"user-\d+", line)},
+        "merge commits": set(re.findall(r"^\w+ \w+\|.*", history, re.MULTILINE)),
+        "a task or a path in a message": set(re.findall(rf"Do [abc]\.|{re.escape(str(world.box.root))}", history)),
+    }
+    for what, found in problems.items():
+        if found:
+            world.violate("exactly the diffs land", f"{what}: {sorted(found)[:5]}")
+
+
+def _lines(patch):
+    changed = [line for line in patch.splitlines() if not line.startswith(("+++ ", "--- "))]
+    return ({line[1:].strip() for line in changed if line.startswith(sign)} for sign in "+-")
 
 
 def clean_leaves_nothing(world):

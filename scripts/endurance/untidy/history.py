@@ -73,6 +73,7 @@ _COURSE = {
     "--squash": 0.25,
     "replaceExisting": 0.12,
     "restore": 0.4,
+    "name a worker": 0.25,
 }
 KINDS = (
     *repository.ODDS,

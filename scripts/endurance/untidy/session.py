@@ -108,11 +108,17 @@ class Session:
 
     def merge(self):
         world, flags = self.world, self.history.course & {"--squash"}
-        result = world.run("orchestrate", "merge", "--json", *flags, codes=(0, 1))
-        verdicts = json.loads(result.stdout)["workers"] if result.stdout else []
+        workers, before = self.history.workers, world.refs()["refs/heads/main"]
+        named = [workers[-1].name] if "name a worker" in self.history.course else []
+        wanted = {*named, *workers[-1].needs} if named else {worker.name for worker in workers}
+        shown = world.run("orchestrate", "diff", "--json", codes=(0, 1))
+        result = world.run("orchestrate", "merge", *named, "--json", *flags, codes=(0, 1))
+        outcomes = {v["worker"]: v["outcome"] for v in json.loads(result.stdout)["workers"]} if result.stdout else {}
         objects = Objects(world, world.common)
         checks.no_secret_is_committed(world, objects)
-        checks.plain_edits_land(world, objects, {v["worker"]: v["outcome"] for v in verdicts}, self.remains)
+        checks.plain_edits_land(world, objects, outcomes, self.remains)
+        patches = {entry["worker"]: entry["patch"] for entry in json.loads(shown.stdout)}
+        checks.exactly_the_diffs_land(world, before, wanted, outcomes, patches)
 
     def relaunch(self):
         successor = self.history.successor
