@@ -1,5 +1,6 @@
 """Every plan in plans/, run on the project that it was written for."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -48,6 +49,13 @@ def test_demo(box):
     for name in ("sentences", "frequency", "readability", "report"):
         assert any(name in line and "landed" in line for line in output.splitlines())
     assert "(verified)" in output
+    assert re.findall(r"^\* \w+ (?:\(.*\) )?(.*)", output, re.MULTILINE) == [
+        "Print a report on a file",
+        "Measure words per sentence",
+        "Find the commonest words",
+        "Split text into sentences",
+        "Split text into words",
+    ]
     assert "commonest: worktrees, worker" in output
     assert "warning" not in output
 

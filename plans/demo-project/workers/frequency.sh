@@ -26,4 +26,5 @@ top=$(python3 -c '
 from textstats.frequency import most_common
 print(*most_common(open("drafts/essay.txt").read(), 2), sep=" and ")')
 
-sh workers/hand-off.sh "Added most_common(), with a test." "The essay's commonest words are $top."
+sh workers/hand-off.sh "Find the commonest words" \
+    "Added most_common(), with a test." "The essay's commonest words are $top."

@@ -1,4 +1,4 @@
-# Usage: hand-off.sh SUMMARY FINDING
+# Usage: hand-off.sh SUBJECT SUMMARY FINDING
 # Run the tests and write the handoff. A failing test fails the worker.
 set -eu
 
@@ -8,15 +8,18 @@ echo "$tests"
 
 cat >"$ORCHESTRATE_HANDOFF_FILE" <<END
 ## Summary
-- $1
+- $2
 
 ## Findings
-- $2
+- $3
 
 ## Files Changed
 $(git ls-files --modified --others --exclude-standard | sed 's/^/- /')
 
 ## Validation
 - python3 -m unittest: $(echo "$tests" | grep '^Ran'), $(echo "$tests" | tail -n 1)
+
+## Commit Message
+$1
 END
 exit $result

@@ -27,4 +27,5 @@ length=$(python3 -c '
 from textstats.readability import words_per_sentence
 print(words_per_sentence(open("drafts/essay.txt").read()))')
 
-sh workers/hand-off.sh "Added words_per_sentence(), with tests." "The essay has $length words a sentence."
+sh workers/hand-off.sh "Measure words per sentence" \
+    "Added words_per_sentence(), with tests." "The essay has $length words a sentence."

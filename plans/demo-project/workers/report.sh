@@ -27,4 +27,5 @@ class ReportTest(unittest.TestCase):
         self.assertEqual(report("Red fish. Blue fish."), "2 words a sentence; commonest: fish, red")
 END
 
-sh workers/hand-off.sh "Added the report, with a test." "The essay: $(python3 -m textstats.report drafts/essay.txt)."
+sh workers/hand-off.sh "Print a report on a file" \
+    "Added the report, with a test." "The essay: $(python3 -m textstats.report drafts/essay.txt)."

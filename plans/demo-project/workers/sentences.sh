@@ -21,4 +21,5 @@ class SentencesTest(unittest.TestCase):
         self.assertEqual(sentences("Stop. Look left!"), [["stop"], ["look", "left"]])
 END
 
-sh workers/hand-off.sh "Added sentences(), with a test." "Each sentence is a list of lower-case words."
+sh workers/hand-off.sh "Split text into sentences" \
+    "Added sentences(), with a test." "Each sentence is a list of lower-case words."
