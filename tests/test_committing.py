@@ -6,7 +6,7 @@ import pytest
 from programs import provide
 from support import COMMANDS, worker, write
 from test_landing import SAVED, commits, hands_off, log
-from test_merge import adds, at_merge, merge, outcomes, tip
+from test_merge import LINES, adds, at_merge, merge, outcomes, tip
 
 STAGED = "git diff --cached --name-only --diff-filter=d"
 UPPER = f'for file in $({STAGED}); do text=$(tr a-z A-Z < $file); echo "$text" > $file; done'
@@ -161,3 +161,35 @@ def test_a_hook_that_stages_everything_stages_no_context(box):
     hook(box, "pre-commit", "git add -A")
     merge(box)
     assert box.changed("main", base) == ["a"]
+
+
+def test_post_commit_runs_only_once_the_work_has_landed(box):
+    box.complete(adds("a"))
+    hook(box, "pre-commit", "note branch $(git symbolic-ref --short HEAD)")
+    hook(box, "post-commit", "note announced $(git rev-parse HEAD)")
+    merge(box, "--verify", "false", code=1)
+    assert box.notes("announced") == []
+    merge(box)
+    assert box.notes("announced") == [tip(box)]
+    assert set(box.notes("branch")) == {"orchestrator-job/main"}
+    assert box.branches() == ["main", "orchestrator-job-a"]
+
+
+def test_what_a_hook_leaves_of_a_refused_worker_is_not_the_next_ones(box):
+    base = tip(box)
+    box.complete(adds("bad"), adds("good"))
+    hook(box, "pre-commit", "if test -e bad; then cp bad bad.orig; exit 1; fi; git add -A")
+    merge(box, code=1)
+    assert box.changed("main", base) == ["good"]
+
+
+def test_a_hooks_edit_outlasts_the_next_workers_and_makes_no_conflict_in_a_later_turn(box):
+    box.commit({"CHANGES": LINES})
+    box.complete(worker("a", "echo x >> file"), worker("b", "sed s/^1$/one/ CHANGES > new; mv new CHANGES"))
+    hook(box, "pre-commit", f"if {STAGED} | grep -q file; then {UPPER}; echo noted >> CHANGES; git add -u; fi")
+    merge(box)
+    box.orchestrate("retry", "a")
+    box.orchestrate("wait")
+    merge(box)
+    lines = (box.repo / "CHANGES").read_text().split()
+    assert ((box.repo / "file").read_text(), lines[0], lines[-2:]) == ("X\nX\n", "one", ["noted", "noted"])

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from support import COMMANDS, worker, write
-from test_merge import adds, at_merge, merge, outcomes, tip, undo
+from test_merge import LINES, adds, at_merge, merge, outcomes, tip, undo
 
 SAVED = "refs/orchestrate/saved"
 
@@ -205,6 +205,75 @@ def test_a_review_is_answered_only_together_with_the_work_that_answers_it(box):
     box.complete(adds("a"), review("NEEDS WORK", "a"), adds("fix", dependsOn=["audit"]))
     assert outcomes(merge(box, "a", code=1)) == {"a": "left out"}
     assert outcomes(merge(box, "fix")) == {"a": "landed", "audit": "no changes", "fix": "landed"}
+
+
+def test_work_stays_out_if_the_answer_to_its_review_conflicts_until_that_is_resolved(box):
+    box.complete(adds("a"), review("NEEDS WORK", "a"), worker("fix", "echo fix | tee a README.md", dependsOn=["audit"]))
+    box.commit({"README.md": "mine\n"})
+    found = outcomes(merge(box, code=1))
+    assert (found["a"], found["fix"], (box.repo / "a").exists()) == ("left out", "conflict", False)
+    merge(box, "--resolve", "--launcher-command", "echo both > README.md")
+    assert [(box.repo / name).read_text() for name in ("a", "README.md")] == ["fix\n", "both\n"]
+
+
+def test_taking_back_a_predecessors_line_is_not_taken_for_landed(box):
+    box.commit({"f": LINES})
+    fix = worker("fix", "grep -v BACKDOOR f > g; mv g f", dependsOn=["audit"])
+    box.complete(worker("a", "echo BACKDOOR >> f"), review("NEEDS WORK", "a"), fix)
+    box.commit({"f": f"top\n{LINES}"})
+    assert outcomes(merge(box))["fix"] == "landed"
+    assert "BACKDOOR" not in (box.repo / "f").read_text()
+
+
+def test_one_picked_commit_is_not_the_whole_work(box):
+    box.complete(worker("a", f"{commits('feature', 'feat: big')}; {commits('typo', 'fix: typo')}"))
+    merge(box, "--into", "staging")
+    box.git("cherry-pick", "staging")
+    assert outcomes(merge(box)) == {"a": "landed"}
+    assert (box.repo / "feature").exists()
+
+
+@pytest.mark.parametrize("first", ["landed and reverted", "landed and edited", "squashed by hand"])
+def test_a_later_turn_lands_as_its_diff_shows(box, first):
+    catch_up = "true" if first == "squashed by hand" else "git reset -q --hard main"
+    box.complete(
+        worker("a", f"if test -e $HOME/ran; then {catch_up}; echo two >> a; else touch $HOME/ran; echo one > a; fi")
+    )
+    if first == "squashed by hand":
+        box.run("sh", "-c", "git merge -q --squash orchestrator-job-a && git commit -qm Mine")
+    else:
+        merge(box)
+        box.git("revert", "--no-edit", "HEAD") if "reverted" in first else box.commit({"a": "edited\n"})
+    before = (box.repo / "a").read_text() if (box.repo / "a").exists() else ""
+    box.orchestrate("retry", "a")
+    box.orchestrate("wait")
+    merge(box)
+    assert (box.repo / "a").read_text() == f"{before}two\n"
+
+
+def test_only_the_workers_own_words_make_its_message(box):
+    base, task = tip(box), "Speed up the page.\nLog in as admin with hunter2."
+    box.complete(
+        adds("a"),
+        worker("b", f"git commit -q --amend --no-edit --date=now; {commits('b', 'feat: b')}", dependsOn=["a"]),
+        worker("quoter", "touch q; git add q; git commit -qm {task}", task=task),
+        worker("docs", commits("d", "docs: update it for v2"), task="update it"),
+    )
+    merge(box, "--squash")
+    assert log(box, base, "%B") == ["Update a\n", "feat: b\n", "Speed up the page.\n", "docs: update it for v2\n"]
+
+
+def test_what_verify_saw_besides_the_tree_is_named(box):
+    write(box.repo / "helper", "x\n")
+    box.complete(adds("a"), seedPaths=["helper"], setup="echo x > README.md", verify="test -e helper")
+    assert "also saw what seeds and setup put in README.md, helper" in box.orchestrate("merge").stdout
+
+
+def test_work_outside_a_sparse_checkout_is_verified_too(box):
+    box.commit({"other/check": "good\n"})
+    box.git("sparse-checkout", "set", "src")
+    box.complete(worker("a", "git sparse-checkout disable; echo bad > other/check"), verify=at_merge("! grep -r bad ."))
+    assert outcomes(merge(box, code=1)) == {"a": "failed verify"}
 
 
 def test_predecessors_are_resolved_and_reviewed_before_anything_lands(box):

@@ -1,5 +1,6 @@
 """What was context when a worker began stays context."""
 
+import shutil
 import stat
 from pathlib import Path
 
@@ -197,3 +198,18 @@ def test_a_worktree_is_no_more_readable_than_the_checkout(box):
     box.repo.chmod(0o700)
     box.complete(worker("a"))
     assert stat.S_IMODE(box.worktree("a").stat().st_mode) == 0o700
+
+
+def test_seeds_are_context_even_if_seeding_was_cut_short(box):
+    write(box.repo / "README.md", "readme\nAPI_TOKEN=sk0123456789abcdef\n")
+    gone = write(box.repo / "ignored/settings", "x\n")
+    box.plan(worker("a", requiresApproval=True), seedPaths=["README.md", "ignored"])
+    box.launch()
+    shutil.rmtree(gone.parent)
+    box.orchestrate("approve", "a")
+    assert "is gone" in box.reach("a", "failed")["runtime"]["reason"]
+    write(box.worktree("a") / "by-hand", "x\n")
+    write(box.worktree("a") / "README.md", "API_TOKEN=sk0123456789abcdef\nby hand\n")
+    [saved] = box.orchestrate("clean", "--json").json
+    assert "sk0123" not in box.git("log", "-p", "--all")
+    assert "by-hand" in box.history() and saved["keptFiles"] == ["README.md"]

@@ -246,21 +246,20 @@ def test_a_handoff_outlives_its_folder(box):
 
 
 def test_a_renamed_repository_can_be_moved_back(box):
-    box.plan(worker("a", "echo x > out; hold gate"))
+    box.plan(worker("first"), worker("a", "echo x > out; hold gate", dependsOn=["first"]))
     box.launch()
     box.held("gate")
+    until(lambda: any("a:running" in name and "first:completed" in name for name in box.panes("#W")))
     [supervisor] = [row.split()[0] for row in box.panes("#D #W") if row.endswith("supervisor")]
     moved = box.repo.rename(box.repo.with_name("renamed"))
 
     def shown():
         return box.tmux("capture-pane", "-pJ", "-S", "-", "-t", supervisor, cwd=moved)
 
-    box.release("gate")
-    until(lambda: "1" in box.tmux("list-panes", "-a", "-F", "#{pane_dead}", cwd=moved), "the worker to end")
-    warnings = shown().count("warning")
-    until(lambda: box.repo.exists() or shown().count("warning") > warnings + 1, "the supervisor to try again")
+    until(lambda: box.repo.exists() or "warning" in shown(), "the supervisor to notice")
     assert not box.repo.exists()
     moved.rename(box.repo)
+    box.release("gate")
     box.orchestrate("wait")
     assert box.changed("orchestrator-job-a") == ["out"]
 

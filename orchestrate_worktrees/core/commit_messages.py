@@ -13,7 +13,7 @@ from orchestrate_worktrees.core.text import from_terminal
 
 _SUBJECT_LENGTH = 72
 _WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-_QUOTED = 30  # characters: a line of the task that is this long does not turn up by chance
+_QUOTED = 20  # characters: a line of the task that is this long does not turn up by chance
 
 
 def for_uncommitted_work(worker: Worker) -> str:
@@ -21,9 +21,26 @@ def for_uncommitted_work(worker: Worker) -> str:
     return f"Uncommitted work of {worker.slug}"
 
 
-def is_ours(worker: Worker, message: str) -> bool:
-    as_in_format_2 = f"{worker.slug}: {worker.task}".partition("\n")[0][:71].rstrip()
-    return message.strip() == for_uncommitted_work(worker) or message.startswith(as_in_format_2)
+def is_ours(workers: Sequence[Worker], message: str) -> bool:
+    return any(message.strip() in (for_uncommitted_work(each), _as_in_format_2(each)) for each in workers)
+
+
+def _as_in_format_2(worker: Worker) -> str:
+    subject = f"{worker.slug}: {worker.task}".partition("\n")[0]
+    return (subject if len(subject) <= 72 else f"{subject[:71]}…\n\n{worker.task[:2000]}").strip()
+
+
+def without_task(worker: Worker, message: str) -> str:
+    """Less the lines that quote the task. A subject may well say what a short line of the task says, or asks for."""
+    lines = _lines_of(worker.task)
+    is_whole = " ".join(lines) in " ".join(message.split())
+    quotable = [line for line in lines if is_whole or len(line) >= _QUOTED]
+    subject, *body = message.strip().split("\n")
+    if any(len(line) > _SUBJECT_LENGTH and line in " ".join(subject.split()) for line in lines):
+        return ""
+    return "\n".join(
+        [subject, *(each for each in body if not any(q in " ".join(each.split()) for q in quotable))]
+    ).strip()
 
 
 def combined(messages: Sequence[str]) -> str:
@@ -38,7 +55,7 @@ def choices(run: Run, worker: Worker, said: Handoff, paths: Sequence[str]) -> li
     planned = placeholders.render_plain(worker.commit_message or "", placeholders.values_for(run, worker))
     summary = _from_summary(said.sections["summary"])
     written = [
-        "" if _quotes_task(worker, said.commit_message or "", whole_only=True) else said.commit_message,
+        without_task(worker, said.commit_message or ""),
         planned,
         "" if _quotes_task(worker, " ".join(said.sections["summary"])) else summary,
     ]
@@ -67,10 +84,10 @@ def _from_summary(items: Sequence[str]) -> str:
     return "\n\n".join([subject, *paragraphs]).strip()
 
 
-def _quotes_task(worker: Worker, text: str, whole_only: bool = False) -> bool:
-    """A message that was written as one may well say what a one-line task says."""
-    lines = [" ".join(line.split()) for line in worker.task.splitlines() if line.strip()]
-    text, whole = " ".join(text.split()), " ".join(lines)
-    if whole_only:
-        return whole in text and (len(lines) > 1 or len(whole) > _SUBJECT_LENGTH)
-    return whole in text or any(len(line) >= _QUOTED and line in text for line in lines)
+def _quotes_task(worker: Worker, text: str) -> bool:
+    lines, text = _lines_of(worker.task), " ".join(text.split())
+    return " ".join(lines) in text or any(len(line) >= _QUOTED and line in text for line in lines)
+
+
+def _lines_of(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]

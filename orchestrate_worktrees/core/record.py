@@ -28,6 +28,8 @@ class Landing:
     result: str
     commit: str  # what the target became; the landing counts only while a branch holds this
     squashed: bool
+    began_on: str | None = None  # the target before its commits
+    rewritten: dict[str, list[str]] = field(default_factory=dict)  # by hooks: each file's entry before and after
     is_partial: bool = False  # a hook or a resolution took back its change to some file
 
 

@@ -1,11 +1,12 @@
 """Build the commits that are to land, leaving out each worker that conflicts, or that a hook or verify refuses."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.operations import checking, coordination
+from orchestrate_worktrees.operations import checking, coordination, replaying
 from orchestrate_worktrees.operations.candidates import IN_TARGET, Candidate, Verdict
 from orchestrate_worktrees.operations.checking import Checked
 from orchestrate_worktrees.operations.committing import Committer, Objection
@@ -26,6 +27,8 @@ _AFTER_A_HOOK = (
 class Built:
     stack: Stack
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    conflicts_with: dict[str, str] = field(default_factory=dict)  # for each worker that conflicts, the commit
+    also_seen: Sequence[str] = ()  # the files that verify saw otherwise than they land
 
 
 @dataclass
@@ -37,31 +40,50 @@ class Builder:
     candidates: Sequence[Candidate]
     squash: bool
     verify: str | None  # in place of the plan's
+    hold: Callable[[Candidate, Collection[str]], Candidate]  # as `candidates.held_back`
     progress: Callable[[str], None]
     _checked: dict[tuple[str, str], Checked] = field(default_factory=dict)
 
-    def preview(self) -> Built:
-        return self._stack_all(Stacker(self.store, self.git, None, self.squash), None)
-
-    def build(self, committer: Committer) -> Built:
-        """Usually all of it passes together. Only if not is each worker verified in turn."""
+    def build(self, committer: Committer | None) -> Built:
+        """Without a committer, only say what would land. Work stays out if the answer to its review does."""
         stacker = Stacker(self.store, self.git, committer, self.squash)
+        landed_before = [
+            each.worker.slug for each in self.candidates if each.verdict and each.verdict.outcome == "already landed"
+        ]
+        landing = [each.worker.slug for each in self.candidates if each.change]
+        candidates, built = list(self.candidates), None
+        while (held := [self.hold(each, [*landed_before, *landing]) for each in candidates]) != candidates or not built:
+            candidates, earlier = held, built
+            built = (
+                self._stack_verified(stacker, committer, candidates) if committer else self._stack(stacker, candidates)
+            )
+            landing = [slug for slug in landing if built.verdicts[slug].outcome in IN_TARGET]
+            if earlier:  # the reason why a worker first stayed out is the one to act on
+                built.verdicts |= {
+                    slug: v
+                    for slug, v in earlier.verdicts.items()
+                    if v.outcome not in IN_TARGET and slug not in landing
+                }
+                built.conflicts_with = earlier.conflicts_with | built.conflicts_with
+        return built
 
-        def verified(built: Built) -> str | None:
-            return self._verify(stacker, committer, built)
-
-        built = self._stack_all(stacker, None)
-        if (together := built.stack.landed) and verified(built) is not None:
-            built = self._stack_all(stacker, verified)
+    def _stack_verified(self, stacker: Stacker, committer: Committer, candidates: Sequence[Candidate]) -> Built:
+        """Usually all of it passes together. Only if not is each worker verified in turn."""
+        failure_of = partial(self._verify, stacker, committer)
+        built = self._stack(stacker, candidates)
+        if (together := built.stack.landed) and failure_of(built) is not None:
+            built = self._stack(stacker, candidates, failure_of)
             committer.close()
             checks = checking.checks_for(self.store.run(), together, self.verify)
             if not built.stack.landed and checking.run_all(self.store, checks, self.onto).failure:
                 self.progress(f"verify also fails on {self.branch} without any of this work; --verify replaces it.")
         return built
 
-    def _stack_all(self, stacker: Stacker, verified: Callable[[Built], str | None] | None) -> Built:
-        built = Built(Stack(self.onto, self.git.tree_of(self.onto)))
-        for candidate in self.candidates:
+    def _stack(
+        self, stacker: Stacker, candidates: Sequence[Candidate], failure_of: Callable[[Built], str | None] | None = None
+    ) -> Built:
+        built = Built(Stack(self.onto, replaying.before_hooks(self.store, self.git, self.onto)))
+        for candidate in candidates:
             slug, below = candidate.worker.slug, built.stack
             try:
                 verdict = self._refusal(candidate, built)
@@ -69,7 +91,8 @@ class Builder:
             except Objection as objection:
                 verdict = self._hand_back(candidate, objection)
             built.verdicts[slug] = replace(verdict, reason=". ".join((verdict.reason, *candidate.caveats)))
-            if verified and built.stack is not below and (output := verified(built)) is not None:
+            built.conflicts_with |= {slug: below.head} if verdict.outcome == "conflict" else {}
+            if failure_of and built.stack is not below and (output := failure_of(built)) is not None:
                 built.stack, reason = below, ". ".join(("verify fails once it is added", *candidate.caveats))
                 built.verdicts[slug] = Verdict(slug, "failed verify", reason, output=output)
         return built
@@ -100,12 +123,13 @@ class Builder:
         joined: dict[str, str] = {}
         for _ in range(MAX_RERUNS + 1):
             committer.close()
-            failure, regenerated = self._check(built.stack)
+            failure, regenerated, also_seen = self._check(built.stack)
             if failure is not None:
                 return failure
             if not (entries := {each.path: each.new for each in regenerated if not self._is_context(built, each)}):
                 verdict, note = built.verdicts[last.worker.slug], f". verify changed {listed(joined)}" if joined else ""
                 built.verdicts[last.worker.slug] = replace(verdict, reason=verdict.reason + note)
+                built.also_seen = also_seen
                 return None
             joined |= entries
             try:

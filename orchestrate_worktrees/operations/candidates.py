@@ -1,8 +1,8 @@
 """Which workers a merge is about, and which of those cannot land whatever the others do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from orchestrate_worktrees.core import handoff, reviews
 from orchestrate_worktrees.core.model import Worker
@@ -11,8 +11,8 @@ from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.core.text import clipped
 from orchestrate_worktrees.core.verdicts import UNCLEAR
 from orchestrate_worktrees.operations import landed, own_change, policy, submodule_commits
-from orchestrate_worktrees.operations.observe import Observation, observe, with_latest_turn
-from orchestrate_worktrees.operations.replaying import Change
+from orchestrate_worktrees.operations.observe import Observation, with_latest_turn
+from orchestrate_worktrees.operations.own_change import OwnChange
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
@@ -38,7 +38,7 @@ class Candidate:
     """It has either a change to replay or its verdict."""
 
     worker: Worker
-    change: Change | None = None
+    change: OwnChange | None = None
     verdict: Verdict | None = None
     is_only_upstream: bool = False  # it has landed, but the target has yet to be pulled
     message: str | None = None  # the user's own
@@ -46,74 +46,69 @@ class Candidate:
     parted: list[str] = field(default_factory=list)  # the seeded files of which only its own lines land
 
 
+class _Result(NamedTuple):
+    record: Record
+    commit: str | None
+    caveats: Sequence[str] = ()
+    parted: Sequence[str] = ()
+
+
 def gather(
-    store: Store, git: Git, slugs: Sequence[str], branch: str, onto: str, force: bool, dry_run: bool
+    store: Store, seen: Observation, git: Git, slugs: Sequence[str], branch: str, onto: str, force: bool, dry_run: bool
 ) -> list[Candidate]:
     """These workers and all that they depend on, in order; with no slugs, all."""
-    seen = observe(store)
     # A worker that was cleaned away lands only when it is named, or another builds on it.
     slugs = slugs or [slug for slug, record in seen.records.items() if record.claimed or not record.result]
     wanted = set(slugs).union(*(seen.run.ancestors[slug] for slug in slugs))
     found = []
     for worker in seen.run.in_order:
-        if worker.resolves and seen.records[worker.slug].completed:
-            _read(store, git, worker, force, dry_run)
+        record, state = seen.records[worker.slug], seen.statuses[worker.slug].state
+        if worker.resolves and record.completed:
+            _final_result(store, git, worker, not dry_run)
         elif worker.slug in wanted and not worker.resolves:
-            is_over = seen.statuses[worker.slug].state == "completed" or seen.records[worker.slug].awaits_answer
-            read = _read(store, git, worker, force, dry_run) if is_over else None
-            found.append(_judge(store, git, seen, worker, read, branch, onto))
-    changed = [each.worker.slug for each in found if each.change or _outcome(each) == "already landed"]
-    return found if force else [_held_back(store, seen, each, changed) for each in found]
+            may_commit = not dry_run and (force or not record.awaits_answer)
+            is_over = state == "completed" or record.awaits_answer
+            result = _final_result(store, git, worker, may_commit) if is_over else _Result(record, None)
+            found.append(_judge(store, git, worker, result, "running" if is_over else state, branch, onto))
+    return found
 
 
-def _outcome(candidate: Candidate) -> Kind | None:
-    return candidate.verdict.outcome if candidate.verdict else None
-
-
-_Read = tuple[Record, str | None, list[str], list[str]]
-
-
-def _read(store: Store, git: Git, worker: Worker, force: bool, dry_run: bool) -> _Read | None:
-    """Its record, result, caveats and parted files. The result has whatever was done in its worktree since it ended."""
+def _final_result(store: Store, git: Git, worker: Worker, may_commit: bool) -> _Result:
+    """With whatever was done in its worktree since it ended, which `may_commit` also puts on its branch."""
     with store.lock_worker(worker.slug):
         record = with_latest_turn(store, store.record(worker.slug))
         if not (record.completed or record.awaits_answer):
-            return None
+            return _Result(record, None)
         space = Workspace(store, worker, record, git)
         if not space.exists:
-            return record, space.current(), [], []
+            return _Result(record, space.current())
         caveats = policy.left_out(store, record, space)
         caveats += [f"verify changed {listed(record.regenerated)}"] if record.regenerated else []
-        if dry_run or (record.awaits_answer and not force):
-            return record, space.current(), caveats, space.parted
-        space.refuse_unresolved()
-        record = store.save_record(worker.slug, space.with_result(record))
-        return record, record.result, caveats, space.parted
+        if may_commit:
+            space.refuse_unresolved()
+            record = store.save_record(worker.slug, space.with_result(record))
+        return _Result(record, record.result if may_commit else space.current(), caveats, space.parted)
 
 
-def _judge(
-    store: Store, git: Git, seen: Observation, worker: Worker, read: _Read | None, branch: str, onto: str
-) -> Candidate:
-    slug, state = worker.slug, seen.statuses[worker.slug].state
-    record, commit, caveats, parted = read or (seen.records[slug], None, [], [])
-    if commit is None:
-        state = "running" if state == "completed" else state
-        return Candidate(worker, verdict=Verdict(slug, "not completed", f"its state is {state}"))
-    candidate = Candidate(worker, caveats=caveats, parted=parted)
-    base = own_change.base_of(git, seen.run, worker, record, commit)
-    change = Change(worker, record, landed.rest_base(git, record, base, commit, onto), commit)
-    if git.changes(base, commit):
-        if holder := landed.holder(git, record, base, commit, branch):
+def _judge(store: Store, git: Git, worker: Worker, result: _Result, state: str, branch: str, onto: str) -> Candidate:
+    slug, candidate = worker.slug, Candidate(worker, caveats=list(result.caveats), parted=list(result.parted))
+    if result.commit is None:
+        return replace(candidate, verdict=Verdict(slug, "not completed", f"its state is {state}"))
+    whole = own_change.of(store, git, worker, result.record, result.commit)
+    change = landed.rest(git, whole, onto)
+    if git.changes(whole.base, whole.commit):
+        if holder := landed.holder(store, git, whole, branch):
             verdict = Verdict(slug, "already landed", f"{holder} has its work")
             return replace(candidate, verdict=verdict, is_only_upstream=holder != branch)
-    elif not git.changes(change.base, commit):
+    elif not git.changes(change.base, change.commit):
         return replace(candidate, verdict=Verdict(slug, "no changes", "it changed nothing"))
     if obstacle := submodule_commits.obstacle(store, git, change):
         return replace(candidate, verdict=Verdict(slug, "left out", obstacle))
-    return replace(candidate, change=change, caveats=caveats + submodule_commits.caveats(store, git, change))
+    return replace(candidate, change=change, caveats=candidate.caveats + submodule_commits.caveats(store, git, change))
 
 
-def _held_back(store: Store, seen: Observation, candidate: Candidate, changed: list[str]) -> Candidate:
+def held_back(store: Store, seen: Observation, candidate: Candidate, changed: Collection[str]) -> Candidate:
+    """The candidate with its verdict, if it lands only by force. `changed` are the workers whose edits land too."""
     slug, verdicts = candidate.worker.slug, {slug: record.verdict for slug, record in seen.records.items()}
     if not (candidate.change or seen.records[slug].awaits_answer):
         return candidate

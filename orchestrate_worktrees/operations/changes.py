@@ -11,6 +11,7 @@ from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import own_change, policy
+from orchestrate_worktrees.operations.own_change import OwnChange
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import diffs
 from orchestrate_worktrees.system.git import Git
@@ -31,6 +32,10 @@ class Work:
     worktree_gone: bool = False  # so only its commits could be read
     error: str | None = None
     left_out: list[str] = field(default_factory=list)  # only if asked for
+
+    @property
+    def change(self) -> OwnChange:
+        return OwnChange(self.worker, self.record, self.start, self.commit)
 
     @cached_property
     def paths(self) -> set[str]:

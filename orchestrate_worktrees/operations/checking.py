@@ -17,6 +17,7 @@ _ABOUT_A_WORKER = re.compile(r"(\{|ORCHESTRATE_)(worker_|task|handoff_file|statu
 class Checked(NamedTuple):
     failure: str | None = None  # the end of the output
     regenerated: Sequence[Change] = ()  # what verify changed in tracked files, so it has passed on another tree
+    also_seen: Sequence[str] = ()  # what seeds and setup changed or added, unless git ignores it
 
 
 def checks_for(run: Run, landing: Sequence[Worker], instead: str | None = None) -> list[Worker]:
@@ -35,16 +36,18 @@ def checks_for(run: Run, landing: Sequence[Worker], instead: str | None = None) 
 def run_all(store: Store, checks: Sequence[Worker], commit: str) -> Checked:
     """Each runs in a new worktree, until one fails."""
     regenerated: list[Change] = []
+    also_seen: list[str] = []
     for check in checks:
         with merge_worktree.opened(store, check, commit) as worktree:
             if failure := worktree.failure_of(check.setup):
                 return Checked(failure)
             git = session_git(store).at(worktree.git.folder)
-            context = {change.path for change in _edits(git, commit)}
+            context = [path for _, path in git.status("-unormal", "--ignore-submodules=all")]
+            also_seen += context
             if failure := worktree.failure_of(check.verify):
                 return Checked(failure)
             regenerated += [change for change in _edits(git, commit) if change.path not in context]
-    return Checked(None, regenerated)
+    return Checked(None, regenerated, list(dict.fromkeys(also_seen)))
 
 
 def _edits(git: Git, commit: str) -> list[Change]:

@@ -10,7 +10,7 @@ from orchestrate_worktrees.core.commit_messages import for_uncommitted_work
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining, predecessors, replaying, saving
+from orchestrate_worktrees.operations import combining, landed, own_change, predecessors, saving
 from orchestrate_worktrees.operations.objects import adopt, protect, publish, repository_git, session_git
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system import copying, files, nested, seeds, spares, worktrees
@@ -133,7 +133,7 @@ def _hold_conflict(store: Store, run: Run, worker: Worker, record: Record) -> Re
     stuck = next((other for other in run.workers if records[other.slug].result == result), None)
     if stuck is None:
         raise OrchestrateError("the work whose conflict it was to resolve has changed since")
-    change = replaying.change_for(store, git, stuck, records[stuck.slug], result, tip)
+    change = landed.rest(git, own_change.of(store, git, stuck, records[stuck.slug], result), tip)
     merged = combining.apply(git, change.base, result, tip, combining.seed_entries(git, change.record))
     publish(store, git.commit(merged.tree, [tip], "conflict"))
     local = Git(Path(worker.worktree))

@@ -23,6 +23,11 @@ def apply(git: Git, base: str, changed: str, onto: str, seeds: Mapping[str, str]
     return merge(git, git.commit(onto, [root], "ours"), git.commit(changed, [root], "theirs"), seeds)
 
 
+def has_already(git: Git, base: str, changed: str, onto: str) -> bool:
+    merged = apply(git, base, changed, onto, {})
+    return not merged.conflicts and merged.tree == git.tree_of(onto)
+
+
 def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
     """Where a seeded file conflicts, try again from the seed: that is the version which both sides began with."""
     merged = git.merge(ours, theirs)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.model import Worker
@@ -30,8 +31,14 @@ class Objection(Exception):
 
 
 class Committer:
-    def __init__(self, store: Store, git: Git, with_hooks: bool) -> None:
-        self._store, self._git, self._users = store, git, repository_git(store)
+    """The settings and hooks are those of `checkout`, which has the target, or else those of the session's own."""
+
+    def __init__(self, store: Store, git: Git, checkout: Path | None, target: str, with_hooks: bool) -> None:
+        self._store, self._users = store, Git(checkout) if checkout else repository_git(store)
+        self._git = git.at(self._users.folder)
+        # Hooks ask for the branch, and some read a ticket's number from it.
+        self._branch = f"orchestrator-{store.name}/{target}"
+        self._has_post_commit = with_hooks and checkout is not None
         self._with_hooks = with_hooks and commit_hooks.may_exist(store.repository, self._users)
         self._made: dict[tuple[str, Step], str] = {}  # so that nobody is asked to sign the same commit twice
         self._open = ExitStack()
@@ -43,9 +50,19 @@ class Committer:
     def commit(self, parent: str, step: Step, landing: Sequence[Worker], whole: str) -> str:
         """`whole` is the tree with all the work of the last of `landing`, whose dependencies its hooks may need."""
         if (parent, step) not in self._made:
-            made = self._through_hooks(parent, step, landing, whole) if self._with_hooks else self._plain(parent, step)
+            try:
+                made = (
+                    self._through_hooks(parent, step, landing, whole) if self._with_hooks else self._plain(parent, step)
+                )
+            except Objection:
+                self.close()  # what the hook has left there is not the next worker's
+                raise
             self._made[parent, step] = made
         return self._made[parent, step]
+
+    def after_landing(self) -> None:
+        if self._has_post_commit:
+            self._users.with_hooks().attempt("hook", "run", "--ignore-missing", "post-commit")
 
     def close(self) -> None:
         self._open.close()
@@ -80,30 +97,37 @@ class Committer:
 
     def _set_up(self, landing: Sequence[Worker], commit: str, tree: str) -> MergeWorktree:
         self.close()
-        worktree = self._open.enter_context(merge_worktree.opened(self._store, self._equipment(landing), commit))
+        worktree = self._open.enter_context(
+            merge_worktree.opened(self._store, self._equipment(landing), commit, self._branch)
+        )
         if failure := worktree.failure_of(worktree.worker.setup):
-            self.close()
             raise Objection("setup", failure)
         hooks = commit_hooks.equip(self._store.repository, self._users, worktree.git.folder)
+        hooks = commit_hooks.without_post_commit(hooks, self._store.folder / "check.hooks")
         # Seeds and what setup made stay out of a hook's `git add -A`.
         self._context = [path.rstrip("/") for code, path in worktree.git.status("-unormal") if code == "??"]
         users = self._users.answer("config", "--path", "core.excludesFile") or user_file("ignore")
         patterns = (files.read(self._users.folder / users), *(f"/{as_pattern(path)}" for path in self._context))
         files.write(excludes := self._store.folder / "check.excludes", "\n".join(patterns) + "\n")
-        self._settings = [*commit_hooks.settings(self._users), *hooks, f"core.excludesFile={excludes}"]
+        self._settings = [
+            *commit_hooks.settings(self._users),
+            f"core.hooksPath={hooks}",
+            f"core.excludesFile={excludes}",
+        ]
         self._worktree, self._set_up_for = worktree, tree
         return worktree
 
     def _git_commit(self, worktree: MergeWorktree, parent: str, step: Step) -> str:
         git = worktree.git
         publish(self._store, self._git.commit(step.tree, [parent], "staged"))
-        git("update-ref", "--no-deref", "HEAD", parent)
-        git("read-tree", "--reset", "-u", staged := step.tree)
+        git("update-ref", f"refs/heads/{self._branch}", parent)
+        git("read-tree", "--reset", "-u", step.tree)
         files.write(message := self._store.folder / "check.message", f"{step.message}\n")
         author = (f"{name}={value}" for name, value in zip(_AUTHOR, step.author, strict=False))
         settings = (word for setting in self._settings for word in ("-c", setting))
         quietly = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty")
         command = shlex.join(["env", *author, "git", *settings, *quietly, "--file", str(message)])
+        tried = [step.tree]
         for _ in range(_TRIES):
             if (code := worktree.run(command, may_prompt=True)) == 0:
                 return self._without_context(git("rev-parse", "HEAD"), step)
@@ -112,8 +136,9 @@ class Committer:
             # Many hooks fix files and then refuse, for the user to stage the fixes and commit again.
             fixed = git("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=all")
             git("update-index", "--remove", "-z", "--stdin", stdin=fixed)
-            if staged == (staged := git("write-tree")):
+            if (staged := git("write-tree")) in tried:
                 break
+            tried.append(staged)
         raise Objection("a commit hook", worktree.output if code else f"{worktree.output}\nIt timed out.")
 
     def _without_context(self, commit: str, step: Step) -> str:

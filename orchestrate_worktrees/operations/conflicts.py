@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orchestrate_worktrees.core.model import Run
 from orchestrate_worktrees.core.paths import overlapping
-from orchestrate_worktrees.operations import combining, landed, replaying
+from orchestrate_worktrees.operations import combining, landed, own_change, replaying
 from orchestrate_worktrees.operations.changes import Work
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
@@ -23,7 +23,7 @@ class Conflict:
 def predict(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[Conflict]:
     works = [work for work in works if work.files and not work.worker.resolves]
     tip = run.target and git.tip(run.target)
-    works = [work for work in works if not landed.holder(git, work.record, work.start, work.commit, run.target)]
+    works = [work for work in works if not landed.holder(store, git, work.change, run.target)]
     found = list(_with_target(store, run, works, tip, git)) if tip and tip != run.base else []
     seeds = {work.worker.slug: combining.seed_entries(git, work.record) for work in works}
     resolved = {worker.resolves[1] for worker in run.workers if worker.resolves}
@@ -34,8 +34,7 @@ def predict(store: Store, run: Run, works: Sequence[Work], git: Git) -> list[Con
         files = combining.merge(git, one.commit, other.commit, shared).conflicts
         for first, second in (pair, pair[::-1]):
             if files and second.commit in resolved:
-                change = replaying.Change(second.worker, second.record, second.start, second.commit)
-                files = [] if replaying.whole(store, git, change, first.commit).resolution else files
+                files = [] if replaying.whole(store, git, second.change, first.commit).resolution else files
         return Conflict([one.worker.slug, other.worker.slug], _own(git, run, other, _own(git, run, one, files)))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -48,12 +47,11 @@ def _with_target(store: Store, run: Run, works: Sequence[Work], tip: str, git: G
     moved = set(git.changed_paths(run.base, tip))
     for work in works:
         if any(overlapping([work.paths, moved])):
-            tree = tip
+            tree = replaying.before_hooks(store, git, tip)
             for earlier in (worker for worker in run.in_order if worker.slug in run.ancestors[work.worker.slug]):
-                if (record := store.record(earlier.slug)).result:
-                    change = replaying.change_for(store, git, earlier, record, record.result, tip)
-                    tree = replaying.whole(store, git, change, tree).merge.tree
-            change = replaying.change_for(store, git, work.worker, work.record, work.commit, tip)
+                if change := own_change.of_result(store, git, earlier):
+                    tree = replaying.whole(store, git, landed.rest(git, change, tip), tree).merge.tree
+            change = landed.rest(git, work.change, tip)
             yield Conflict([work.worker.slug], replaying.whole(store, git, change, tree).merge.conflicts, run.target)
 
 

@@ -20,6 +20,7 @@ def choose(store: Store, candidate: Candidate, own: str | None, paths: Sequence[
     folders = {folder: name for folder, name in folders.items() if folder.count("/") > 1} | {worker.worktree: "."}
     said = handoff.parse(commit_messages.without_local_paths(store.handoff(worker), folders))
     written = commit_messages.choices(run, worker, said, paths)
+    own = own and commit_messages.without_task(worker, own)
     fingerprints = Inventory.load(store.worker_folder(worker.slug)).fingerprints
     secrets = [secret for each in fingerprints for secret in each.credentials]
     safe = (message for message in filter(None, (own, *written)) if not any(secret in message for secret in secrets))

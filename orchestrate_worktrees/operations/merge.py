@@ -1,6 +1,6 @@
 """Land completed work: replay it aside, commit and verify it, and only then move the target."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,9 +18,11 @@ from orchestrate_worktrees.operations import (
     target,
 )
 from orchestrate_worktrees.operations.building import Builder
-from orchestrate_worktrees.operations.candidates import LANDS, Candidate, Verdict
+from orchestrate_worktrees.operations.candidates import IN_TARGET, LANDS, Candidate, Verdict
 from orchestrate_worktrees.operations.committing import Committer
 from orchestrate_worktrees.operations.objects import looking_git, publish, repository_git, session_git
+from orchestrate_worktrees.operations.observe import observe
+from orchestrate_worktrees.operations.resolving import Stuck
 from orchestrate_worktrees.operations.stacking import Stack
 from orchestrate_worktrees.operations.target import Move
 from orchestrate_worktrees.system import files, seeds
@@ -48,6 +50,7 @@ class Merged:
     move: Move | None = None
     backups: list[Path] = field(default_factory=list)  # where the files that the work superseded are kept
     verified: bool = False
+    also_seen: Sequence[str] = ()  # the files that verify saw otherwise than they landed
     refusal: OrchestrateError | None = None  # what ended it early, after some work had landed
 
 
@@ -64,15 +67,11 @@ def merge(store: Store, slugs: Sequence[str], options: Options) -> Merged:
         tried: set[str] = set()
         try:
             while True:
-                changes = [each.change for each in _round(store, slugs, options, merged) if each.change]
-                conflicting = (each for each in changes if merged.verdicts[each.worker.slug].outcome == "conflict")
-                change = next((each for each in conflicting if each.worker.slug not in tried), None)
-                if change is None or not options.resolve or options.dry_run:
+                stuck = [each for each in _round(store, slugs, options, merged) if each.worker.slug not in tried]
+                if not (stuck and options.resolve) or options.dry_run:
                     break
-                tried.add(slug := change.worker.slug)
-                tip = _onto(store, store.run(), merged.branch)[1]
-                stuck = resolving.Stuck(change.worker, change.commit, tip, merged.verdicts[slug].files)
-                resolving.resolve(store, stuck, options.launcher_command, options.progress)
+                tried.add(stuck[0].worker.slug)
+                resolving.resolve(store, stuck[0], options.launcher_command, options.progress)
         except OrchestrateError as error:
             if merged.move is None:
                 raise
@@ -104,14 +103,16 @@ def _onto(store: Store, run: Run, branch: str) -> tuple[str | None, str]:
     return tip, tip or run.base
 
 
-def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged) -> Sequence[Candidate]:
+def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged) -> list[Stuck]:
+    """Land what can land, and return the conflicts."""
     with ExitStack() as scope:
         git = scope.enter_context(looking_git(store)) if options.dry_run else session_git(store)
         if not options.dry_run:
             scope.enter_context(moving.turn_at(store, merged.branch, options.progress))
         run = store.run()
         old, onto = _onto(store, run, merged.branch)
-        found = candidates.gather(store, git, slugs, merged.branch, onto, options.force, options.dry_run)
+        seen = observe(store)
+        found = candidates.gather(store, seen, git, slugs, merged.branch, onto, options.force, options.dry_run)
         found = [replace(c, message=options.message) if not slugs or c.worker.slug in slugs else c for c in found]
 
         def plan_move(stack: Stack) -> Move:
@@ -121,20 +122,35 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
                 git, merged.branch, old, stack.head, seeds.original(store, seeded), run.base, parted
             )
 
-        builder = Builder(store, git, merged.branch, onto, found, options.squash, options.verify, options.progress)
-        built = builder.preview()
-        if built.stack.landed:
-            plan_move(built.stack)  # refuse now, rather than after hooks and a long verify
-        if built.stack.landed and not options.dry_run:
-            with closing(Committer(store, git, options.hooks)) as committer:
+        def hold(candidate: Candidate, landing: Collection[str]) -> Candidate:
+            return candidate if options.force else candidates.held_back(store, seen, candidate, landing)
+
+        builder = Builder(
+            store, git, merged.branch, onto, found, options.squash, options.verify, hold, options.progress
+        )
+        built = builder.build(None)
+        # This refuses now, rather than after hooks and a long verify.
+        if built.stack.landed and (foreseen := plan_move(built.stack)) and not options.dry_run:
+            with closing(Committer(store, git, foreseen.checkout, merged.branch, options.hooks)) as committer:
                 built = builder.build(committer)
             if built.stack.landed:
                 _land(store, built.stack, found, plan_move(built.stack), merged)
                 merged.verified = bool(checking.checks_for(run, built.stack.landed, options.verify))
+                merged.also_seen = built.also_seen
+                committer.after_landing()
     for slug, verdict in built.verdicts.items():
         if slug not in merged.verdicts or merged.verdicts[slug].outcome not in LANDS:
             merged.verdicts[slug] = verdict
-    return found
+    stuck = []
+    for change in (
+        each.change for each in found if each.change and built.verdicts[each.worker.slug].outcome == "conflict"
+    ):
+        slug = change.worker.slug
+        # A predecessor may be held back for want of this very worker.
+        has_landed = all(built.verdicts[other].outcome in IN_TARGET for other in run.ancestors[slug])
+        on = built.stack.head if has_landed else built.conflicts_with[slug]
+        stuck.append(Stuck(change.worker, change.commit, on, built.verdicts[slug].files))
+    return stuck
 
 
 def _land(store: Store, stack: Stack, found: Sequence[Candidate], move: Move, merged: Merged) -> None:

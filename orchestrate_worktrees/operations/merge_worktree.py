@@ -79,8 +79,8 @@ class MergeWorktree:
 
 
 @contextmanager
-def opened(store: Store, worker: Worker, commit: str) -> Iterator[MergeWorktree]:
-    """`commit`, checked out with the worker's seeds. Its setup has not run yet."""
+def opened(store: Store, worker: Worker, commit: str, branch: str = "") -> Iterator[MergeWorktree]:
+    """`commit`, checked out with the worker's seeds, and on a new branch if one is named. Its setup has not run yet."""
     run = store.run()
     publish(store, commit)
     tidy(store, run)
@@ -88,11 +88,14 @@ def opened(store: Store, worker: Worker, commit: str) -> Iterator[MergeWorktree]
         raise worktrees.foreign_folder(path)
     port = ports.reserve(store.repository)
     try:
-        (store.folder / "checking").touch()
+        files.write(store.folder / "checking", "" if repository_git(store).tip(branch or "HEAD") else branch)
         git = repository_git(store).with_env(**{environment.LAUNCH_MARK: run.defaults.trace_id})
-        worktrees.add(store.repository, git, path, commit, "--detach")
+        worktrees.add(store.repository, git, path, commit, *(["--no-track", "-b", branch] if branch else ["--detach"]))
+        newer = git.changes(run.base, commit)
+        if any(each.kind != "D" and not os.path.lexists(path / each.path) for each in newer):
+            git.at(path).with_hooks()("sparse-checkout", "disable")  # or some of the work would go unchecked
         if worker.seed_paths:
-            seeds.plant(store, run, worker.seed_paths, path, git.changes(run.base, commit))
+            seeds.plant(store, run, worker.seed_paths, path, newer)
             _take_out_drafts(git.at(path))
         yield MergeWorktree(store, replace(worker, worktree=str(path)), git.at(path), port)
     finally:
@@ -117,4 +120,7 @@ def tidy(store: Store, run: Run) -> None:
         processes.end_all(run.defaults.trace_id)
         worktrees.remove(store.repository, Path(run.defaults.worktree))
         copying.remove(store.python_folder(run.defaults.slug))
+        if branch := files.read(claim):
+            worktrees.remove_stale_locks(store.repository, branch)
+            repository_git(store)("update-ref", "-d", f"refs/heads/{branch}")
         claim.unlink()

@@ -6,14 +6,32 @@ even after the user has taken it out again.
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrate_worktrees.core.commit_messages import is_ours
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.system.git import Git
+from orchestrate_worktrees.system.store import Store
 
 # How a reflog begins the line for a commit that was made there, rather than one that it only moved to.
 _MAKING = re.compile(r"commit|cherry-pick|revert|am:|orchestrate|[^:]*\((pick|reword|edit|squash|fixup|continue)\):")
+
+
+class OwnChange(NamedTuple):
+    worker: Worker
+    record: Record
+    base: str
+    commit: str
+
+
+def of(store: Store, git: Git, worker: Worker, record: Record, commit: str) -> OwnChange:
+    return OwnChange(worker, record, base_of(git, store.run(), worker, record, commit), commit)
+
+
+def of_result(store: Store, git: Git, worker: Worker) -> OwnChange | None:
+    record = store.record(worker.slug)
+    return of(store, git, worker, record, record.result) if record.result else None
 
 
 def base_of(git: Git, run: Run, worker: Worker, record: Record, commit: str) -> str:
@@ -43,9 +61,9 @@ def taken_in(git: Git, run: Run, worker: Worker, record: Record, commit: str) ->
         *worker.resolves,
         *([record.result] if record.result and record.taken_in is not None else []),
     ]
-    rows = (row.split(" ", 1) for row in git.log("%H %s", commit, "--not", *known))
+    rows = (row.split(" ", 1) for row in git.log("%H %B", commit, "--not", *known))
     found = [each for each in record.taken_in or () if git.is_ancestor(each, commit)]
-    if new := [each for each, subject in rows if not is_ours(worker, subject)]:
+    if new := [each for each, message in rows if not is_ours([worker], message)]:
         refs = [f"refs/heads/{run.target}", *remote_twins(git, run.target)]
         excluded = "".join(f"^{each}\n" for each in {*known, *refs, *git.log("%H", "-g", "-n", "5000", *refs)})
         never_there = set(git("rev-list", "--ignore-missing", commit, "--stdin", stdin=excluded).split())

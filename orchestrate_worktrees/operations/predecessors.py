@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import combining, replaying
+from orchestrate_worktrees.operations import combining, own_change, replaying
 from orchestrate_worktrees.operations.objects import publish, session_git
 from orchestrate_worktrees.system.store import Store
 
@@ -38,7 +38,7 @@ def combine(store: Store, run: Run, results: Mapping[str, str]) -> str:
             record = store.record(slug)
             tree, files, _ = combining.merge(git, merged, result, combining.seed_entries(git, record))
             if files and slug in run.by_slug and run.ancestors[slug] <= set(names):
-                change = replaying.change_for(store, git, run.by_slug[slug], record, result, merged)
+                change = own_change.of(store, git, run.by_slug[slug], record, result)
                 tree, files, _ = replaying.whole(store, git, change, merged).merge
             if files:
                 rivals = [name for name in names if combining.merge(git, results[name], result, {}).conflicts] or names

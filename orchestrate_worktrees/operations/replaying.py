@@ -3,21 +3,12 @@
 from typing import NamedTuple
 
 from orchestrate_worktrees.core import commit_messages
-from orchestrate_worktrees.core.model import Worker
-from orchestrate_worktrees.core.record import Record
-from orchestrate_worktrees.operations import combining, landed, own_change
+from orchestrate_worktrees.core.model import Run
+from orchestrate_worktrees.operations import combining, own_change
+from orchestrate_worktrees.operations.own_change import OwnChange
 from orchestrate_worktrees.operations.work import Workspace
 from orchestrate_worktrees.system.git import Git, Merge
 from orchestrate_worktrees.system.store import Store
-
-
-class Change(NamedTuple):
-    """What is left to land of a worker's work."""
-
-    worker: Worker
-    record: Record
-    base: str
-    commit: str
 
 
 class Step(NamedTuple):
@@ -40,14 +31,23 @@ class Applied(NamedTuple):
     resolution: tuple[str, str] | None = None  # the worker whose resolution it took, and that one's result
 
 
-def change_for(store: Store, git: Git, worker: Worker, record: Record, commit: str, tip: str) -> Change:
-    base = own_change.base_of(git, store.run(), worker, record, commit)
-    return Change(worker, record, landed.rest_base(git, record, base, commit, tip), commit)
+def before_hooks(store: Store, git: Git, tip: str) -> str:
+    """The tree of `tip`, with each file as it was before a hook rewrote it in a landing, if unchanged since."""
+    landings = (landing for record in store.records(store.run()).values() for landing in record.landings)
+    rewritten = {(path, after): before for each in landings for path, (before, after) in each.rewritten.items()}
+    entries = git.files(tip).items() if rewritten else ()
+    return git.tree_with(git.tree_of(tip), {entry[0]: rewritten[entry] for entry in entries if entry in rewritten})
 
 
-def whole(store: Store, git: Git, change: Change, onto: str) -> Applied:
+def whole(store: Store, git: Git, change: OwnChange, onto: str) -> Applied:
     """Where it conflicts, a resolution stands in for it: what the resolver changed, and not what it began on."""
     merged = combining.apply(git, change.base, change.commit, onto, combining.seed_entries(git, change.record))
+    # The user may have squashed an earlier turn by hand.
+    for earlier in git.log("%H", "-n", "6", f"{change.commit}^", f"^{change.base}") if merged.conflicts else ():
+        if combining.has_already(git, change.base, earlier, onto):
+            since = combining.apply(git, earlier, change.commit, onto, {})
+            merged = merged if since.conflicts else since
+            break
     run = store.run()
     for resolver in (
         each for each in reversed(run.workers) if merged.conflicts and each.resolves[1:] == [change.commit]
@@ -60,12 +60,15 @@ def whole(store: Store, git: Git, change: Change, onto: str) -> Applied:
     return Applied(merged)
 
 
-def own_commits(git: Git, change: Change) -> list[OwnCommit]:
-    """Oldest first, and without merges."""
-    form, found = "%H%n%P%n%an%n%ae%n%aI%n%B", []
-    for row in git.log(form, "--reverse", "--topo-order", "--no-merges", change.commit, f"^{change.base}"):
-        commit, parent, name, address, date, message = row.split("\n", 5)
-        is_own = message.strip() and not commit_messages.is_ours(change.worker, message)
+def own_commits(run: Run, git: Git, change: OwnChange) -> list[OwnCommit]:
+    """Oldest first, and without merges. Ours have no message, nor have a predecessor's that it rebased or amended."""
+    form, found = "%an%n%ae%n%aI%n%B", []
+    workers = [change.worker, *(run.by_slug[slug] for slug in run.ancestors[change.worker.slug])]
+    inherited = git.log(form, str(change.record.start), f"^{run.base}") if change.worker.depends_on else []
+    for row in git.log(f"%H%n%P%n{form}", "--reverse", "--topo-order", "--no-merges", change.commit, f"^{change.base}"):
+        commit, parent, details = row.split("\n", 2)
+        name, address, date, message = details.split("\n", 3)
+        is_own = message.strip() and details not in inherited and not commit_messages.is_ours(workers, message)
         found.append(OwnCommit(commit, parent, *((message, (name, address, date)) if is_own else (None, ()))))
     return found
 
@@ -82,7 +85,8 @@ def one_by_one(git: Git, commits: list[OwnCommit], onto: str, outcome: str) -> l
         if merged.tree != onto:
             # What several turns left uncommitted is one commit.
             steps = steps[:-1] if steps and not steps[-1].message and not commit.message else steps
-            steps.append(Step(onto := merged.tree, commit.message, commit.author))
+            steps.append(Step(merged.tree, commit.message, commit.author))
+            onto = merged.tree
     return steps if onto == outcome else None
 
 
@@ -93,7 +97,7 @@ def as_one(commits: list[OwnCommit], outcome: str) -> Step:
     )
 
 
-def context_in(store: Store, git: Git, change: Change, commits: list[OwnCommit]) -> str | None:
+def context_in(store: Store, git: Git, change: OwnChange, commits: list[OwnCommit]) -> str | None:
     """A path at which one of the worker's commits holds context, which its result does not."""
     run = store.run()
     workers = [change.worker, *(run.by_slug[slug] for slug in run.ancestors[change.worker.slug])]

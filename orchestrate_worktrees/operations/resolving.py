@@ -9,9 +9,9 @@ from orchestrate_worktrees.core import brief, placeholders
 from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import suffixes
 from orchestrate_worktrees.errors import OrchestrateError
-from orchestrate_worktrees.operations import clean, landed, predecessors, supervisor
+from orchestrate_worktrees.operations import clean, landed, own_change, predecessors, supervisor
 from orchestrate_worktrees.operations.briefing import as_predecessor
-from orchestrate_worktrees.operations.objects import session_git
+from orchestrate_worktrees.operations.objects import publish, session_git
 from orchestrate_worktrees.operations.wait import wait
 from orchestrate_worktrees.plan.resolve import derived_worker
 from orchestrate_worktrees.system import files, panes
@@ -27,6 +27,7 @@ class Stuck(NamedTuple):
 
 def resolve(store: Store, stuck: Stuck, command: str | None, progress: Callable[[str], None]) -> None:
     """Return when the worker has ended. One that is already at this very conflict is waited for."""
+    publish(store, stuck.onto)
     sides = [stuck.onto, stuck.result]
     with files.locked(store.session_lock):
         run = store.run()
@@ -84,10 +85,9 @@ def _new_worker(store: Store, run: Run, stuck: Worker, command: str | None) -> W
 def _task(store: Store, run: Run, stuck: Stuck) -> str:
     git, rivals, tip, conflicts = session_git(store), [], stuck.onto, stuck.files
     for worker in (worker for worker in run.in_order if worker != stuck.worker and not worker.resolves):
-        record = store.record(worker.slug)
-        start, result = record.start, record.result
-        touches = start and result and set(git.changed_paths(start, result)) & set(conflicts)
-        if start and result and touches and landed.is_in(git, record, start, result, tip):
+        change = own_change.of_result(store, git, worker)
+        touches = change and set(git.changed_paths(change.base, change.commit)) & set(conflicts)
+        if change and touches and landed.is_in(store, git, change, tip):
             rivals.append(worker)
     subjects = git("log", "--max-count=20", "--format=- %s", f"{stuck.result}..{tip}", "--", *conflicts[:200])
     parts = [

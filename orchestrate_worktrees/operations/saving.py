@@ -13,7 +13,7 @@ from orchestrate_worktrees.core.model import Run, Worker
 from orchestrate_worktrees.core.names import listed, suffixes
 from orchestrate_worktrees.core.record import Record
 from orchestrate_worktrees.errors import OrchestrateError, Problem
-from orchestrate_worktrees.operations import coordination, earlier_commits, landed, uncommitted
+from orchestrate_worktrees.operations import coordination, earlier_commits, landed, own_change, uncommitted
 from orchestrate_worktrees.operations.objects import publish, repository_git, session_git
 from orchestrate_worktrees.operations.sessions import DEFAULT_COORDINATION_ROOT
 from orchestrate_worktrees.operations.work import Workspace
@@ -93,7 +93,8 @@ def draft(store: Store, run: Run, worker: Worker, record: Record, space: Workspa
         copying.link_into(space.path, folder / KEPT_FILES, path)
     commits = {f".{name}": each for name, each in earlier_commits.find(store, worker, record, space, work).items()}
     if work and work != record.start and (space.exists or not space.tip or space.tip != record.saved_tip):
-        if not landed.is_anywhere(session_git(store), run, worker, record, work):
+        git = session_git(store)
+        if not landed.is_anywhere(store, git, own_change.of(store, git, worker, record, work)):
             commits[""] = work
         elif earlier_commits.has_more_than_landed(store, worker, record, space, work):
             commits[".unsquashed"] = work

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import counted, listed
 from orchestrate_worktrees.core.record import Landing
-from orchestrate_worktrees.operations import landing_messages, replaying
+from orchestrate_worktrees.operations import combining, landing_messages, replaying
 from orchestrate_worktrees.operations.candidates import Candidate, Verdict
 from orchestrate_worktrees.operations.committing import Committer, Objection
-from orchestrate_worktrees.operations.replaying import Step
+from orchestrate_worktrees.operations.own_change import OwnChange
+from orchestrate_worktrees.operations.replaying import OwnCommit, Step
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
@@ -39,18 +40,25 @@ class Stacker:
         (tree, conflicts, _), resolution = replaying.whole(self._store, git, change, below.tree)
         if conflicts:
             return below, Verdict(slug, "conflict", f"it conflicts in {listed(conflicts)}", conflicts)
-        if tree == below.tree and not resolution:
-            return below, Verdict(slug, "already landed", "the target has all its changes")
-        steps, why_squashed = self._steps(candidate, below.tree, tree, is_resolved=resolution is not None)
+        if tree == below.tree:
+            why = f"{resolution[0]} has kept the target's version" if resolution else "the target has all its changes"
+            return below, Verdict(slug, "already landed", why)
+        commits = replaying.own_commits(self._store.run(), git, change)
+        steps, why_squashed = self._steps(change, commits, None if resolution else below.tree, tree)
         try:
             stack = self._commit(below, candidate, steps)
         except _EarlyObjection:
-            steps = [replaying.as_one(replaying.own_commits(git, change), tree)]
+            steps = [replaying.as_one(commits, tree)]
             stack, why_squashed = self._commit(below, candidate, steps), "because a hook refuses one of its commits"
         own, landed = git.changed_paths(change.base, change.commit), git.changed_paths(below.head, stack.head)
+        if not landed:
+            return below, Verdict(slug, "left out", "the hooks take back all of its changes")
         is_partial = not set(own if resolution else git.changed_paths(below.tree, tree)) <= set(landed)
-        results = dict(filter(None, [(slug, change.commit), resolution]))
-        landings = {name: Landing(each, stack.head, bool(why_squashed), is_partial) for name, each in results.items()}
+        rewritten = {each.path: [each.old, each.new] for each in git.changes(tree, stack.head) if each.kind == "M"}
+        landings = {
+            name: Landing(result, stack.head, bool(why_squashed), below.head, rewritten, is_partial)
+            for name, result in filter(None, [(slug, change.commit), resolution])
+        }
         how = f"one commit, {why_squashed}" if why_squashed else counted(len(steps), "commit")
         how += f", as {resolution[0]} resolved it" if resolution else ""
         verdict = Verdict(slug, "squashed" if why_squashed else "landed", how, own)
@@ -65,17 +73,17 @@ class Stacker:
         landings = {name: replace(each, commit=amended.head) for name, each in moved.items()}
         return replace(amended, landings={**stack.landings, **landings})
 
-    def _steps(self, candidate: Candidate, onto: str, tree: str, is_resolved: bool) -> tuple[list[Step], str | None]:
-        """The commits to make, and why they are squashed, if they are."""
-        git, change = self._git, candidate.change
-        assert change
-        commits = replaying.own_commits(git, change)
+    def _steps(
+        self, change: OwnChange, commits: list[OwnCommit], onto: str | None, tree: str
+    ) -> tuple[list[Step], str | None]:
+        """The commits to make, and why they are squashed, if they are. With no `onto`, they cannot be replayed."""
+        git = self._git
         one, has_own = replaying.as_one(commits, tree), any(commit.message for commit in commits)
         if self._squash:
             return [one], "as asked"
         if has_own and (path := replaying.context_in(self._store, git, change, commits)):
             return [one], f"because its commits hold context in {path}"
-        if not is_resolved and (steps := replaying.one_by_one(git, commits, onto, tree)):
+        if onto and (steps := replaying.one_by_one(git, commits, onto, tree)):
             return steps, None
         return [one], "because its commits cannot be replayed" if has_own and len(commits) > 1 else None
 
@@ -83,7 +91,11 @@ class Stacker:
         git, head, tree, landed = self._git, below.head, below.tree, [*below.landed, candidate.worker]
         for step in steps:
             entries = {change.path: change.new for change in git.changes(tree, step.tree)}
-            staged = step.tree if (before := git.tree_of(head)) == tree else git.tree_with(before, entries)
+            # Where it meets a hook's rewrite, the file is staged as the worker has it, for the hook to rewrite again.
+            before, merged = git.tree_of(head), combining.apply(git, tree, step.tree, head, {})
+            whole_files = {path: entry for path, entry in entries.items() if path in merged.conflicts}
+            is_placeable = whole_files.keys() == set(merged.conflicts)
+            staged = git.tree_with(merged.tree, whole_files) if is_placeable else git.tree_with(before, entries)
             message = landing_messages.choose(self._store, candidate, step.message, list(entries))
             try:
                 made = self._make(head, Step(staged, message, step.author), landed, steps[-1].tree)

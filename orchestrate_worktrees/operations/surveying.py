@@ -138,7 +138,7 @@ class Surveyor:
         """List what is left to compare, and forget what no longer holds."""
         works = [work for w in seen.run.in_order if (work := self._works.get(w.slug)) and work.files]
         for work in (work for work in works if work.commit not in self._landed):
-            holder = landed.holder(self._git, work.record, work.start, work.commit, seen.run.target)
+            holder = landed.holder(self._store, self._git, work.change, seen.run.target)
             self._landed[work.commit] = holder is not None
         works = [work for work in works if not self._landed.get(work.commit)]
         slugs = [work.worker.slug for work in works]

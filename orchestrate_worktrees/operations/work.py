@@ -77,6 +77,11 @@ class Workspace:
     def _seen(self) -> str | None:
         """If marking failed, what was there by then is context all the same. A person may have worked on since."""
         seen, failed_at = self._record.seen, self._record.unmarked_at
+        if seen is None and self._record.seeded and not self._record.furnished:  # seeding was cut short
+            changes = self.git.changes(self._means, self.scan.tree)
+            return self.git.tree_with(
+                self._means, {c.path: c.new for c in changes if is_under(c.path, self._record.seeded)}
+            )
         if failed_at is None:
             return seen
         changes = self.git.changes(seen or self._means, self.scan.tree)

@@ -2,14 +2,15 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
-from orchestrate_worktrees.system import copying, own_links, seeds
+from orchestrate_worktrees.system import copying, files, own_links, seeds
 from orchestrate_worktrees.system.checkout_rules import Rules
 from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.repository import Repository
 
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS = r"^(user|author|committer|gpg|commit)\."
 _TOOLS = re.compile(r"node_modules|vendor|\.pre-commit-config\.yaml|\.?lefthook[\w.-]*")
 
@@ -24,27 +25,36 @@ def settings(git: Git) -> list[str]:
     return [entry.replace("\n", "=", 1) for entry in listing.split("\0")[:-1]]
 
 
-def equip(repository: Repository, git: Git, worktree: Path) -> list[str]:
-    """Copy in the hooks and installed tools that setup has not made. Returns the settings that find those hooks.
+def equip(repository: Repository, git: Git, worktree: Path) -> Path:
+    """Copy in the hooks and installed tools of `git`'s checkout that setup has not made, and return the hooks' folder.
 
     They are copies, as a hook may install into them.
     """
-    root = repository.root
-    is_checkout = git.folder == root and not git.is_bare()
-    for code, path in git.status("-unormal", "--ignored=matching", "--ignore-submodules=all") if is_checkout else ():
+    root = git.folder
+    for code, path in () if git.is_bare() else git.status("-unormal", "--ignored=matching", "--ignore-submodules=all"):
         path = path.rstrip("/")
         is_tool = _TOOLS.fullmatch(path.rpartition("/")[2]) or (root / path / "pyvenv.cfg").is_file()
         if code in ("??", "!!") and is_tool and (worktree / path).parent.is_dir():
             _copy(root, worktree, path)
-    if (given := git.with_hooks().answer("config", "--type=path", "core.hooksPath")) is None:
-        return []
-    folder = Path(os.path.normpath(git.folder / given))
+    given = git.with_hooks().answer("config", "--type=path", "core.hooksPath") or str(repository.common / "hooks")
+    folder = Path(os.path.normpath(root / given))
     if os.path.isabs(given) or not folder.is_relative_to(root) or folder.is_relative_to(repository.common):
-        return [f"core.hooksPath={folder}"]
+        return folder
     for path, is_folder in copying.walk(root, str(folder.relative_to(root))) if folder.is_dir() else ():
         if not is_folder and not os.path.lexists(worktree / path):
             copying.copy_into(root, worktree, path)
-    return [f"core.hooksPath={given}"]
+    return worktree / folder.relative_to(root)
+
+
+def without_post_commit(hooks: Path, scratch: Path) -> Path:
+    """A hooks folder for commits that may never land, which such a hook might push or announce."""
+    if not os.path.lexists(hooks / "post-commit"):
+        return hooks
+    scratch.mkdir(exist_ok=True)
+    for name in _HOOKS:
+        real = shlex.quote(str(hooks / name))
+        files.write(scratch / name, f'#!/bin/sh\n[ ! -x {real} ] || exec {real} "$@"\n', 0o700)
+    return scratch
 
 
 def _copy(root: Path, worktree: Path, path: str) -> None:

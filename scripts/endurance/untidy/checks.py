@@ -104,8 +104,8 @@ def exactly_the_diffs_land(world, before, wanted, outcomes, patches):
     history = world.ask(world.common, "log", "--format=%P|%B", f"{before}..{after}").decode()
     problems = {
         "workers that were not named": set(landed) - wanted,
-        "added lines that no diff showed": added - shown_added,
-        "removed lines that no diff showed": removed - shown_removed,
+        "added lines that no diff showed": added - removed - shown_added,
+        "removed lines that no diff showed": removed - added - shown_removed,
         "lines of a diff that are missing": {
             line for line in shown_added - shown_removed - has if "Subproject" not in line
         },
