@@ -216,6 +216,14 @@ def test_work_stays_out_if_the_answer_to_its_review_conflicts_until_that_is_reso
     assert [(box.repo / name).read_text() for name in ("a", "README.md")] == ["fix\n", "both\n"]
 
 
+def test_a_rival_of_work_that_is_then_held_back_lands_and_says_so(box):
+    fix = worker("fix", "echo fix > src/app.txt", dependsOn=["audit"])
+    box.complete(worker("a", "echo a > README.md"), review("NEEDS WORK", "a"), fix, worker("b", "echo b > README.md"))
+    box.commit({"src/app.txt": "mine\n"})
+    assert outcomes(merge(box, code=1))["b"] == "landed"
+    assert (box.repo / "README.md").read_text() == "b\n"
+
+
 def test_taking_back_a_predecessors_line_is_not_taken_for_landed(box):
     box.commit({"f": LINES})
     fix = worker("fix", "grep -v BACKDOOR f > g; mv g f", dependsOn=["audit"])

@@ -7,7 +7,7 @@ from functools import partial
 
 from orchestrate_worktrees.core.names import listed
 from orchestrate_worktrees.operations import checking, coordination, replaying
-from orchestrate_worktrees.operations.candidates import IN_TARGET, Candidate, Verdict
+from orchestrate_worktrees.operations.candidates import IN_TARGET, LANDS, Candidate, Verdict
 from orchestrate_worktrees.operations.checking import Checked
 from orchestrate_worktrees.operations.committing import Committer, Objection
 from orchestrate_worktrees.operations.regenerated import MAX_RERUNS
@@ -17,6 +17,7 @@ from orchestrate_worktrees.system import files
 from orchestrate_worktrees.system.git import Change, Git
 from orchestrate_worktrees.system.store import Store
 
+_HAS_EDITS_IN = (*LANDS, "already landed")
 _AFTER_A_HOOK = (
     "Your work did not land, because {who} refused it. Put that right. If it is about a commit message, reword any "
     "commits that you made, and give a Commit Message section in your handoff. It printed:\n\n{output}\n"
@@ -45,27 +46,23 @@ class Builder:
     _checked: dict[tuple[str, str], Checked] = field(default_factory=dict)
 
     def build(self, committer: Committer | None) -> Built:
-        """Without a committer, only say what would land. Work stays out if the answer to its review does."""
+        """Without a committer, only say what would land."""
+        verdicts = {each.worker.slug: each.verdict for each in self.candidates}
+        expected = [slug for slug, verdict in verdicts.items() if not verdict or verdict.outcome in _HAS_EDITS_IN]
+        return self._build(committer, [self.hold(each, expected) for each in self.candidates])
+
+    def _build(self, committer: Committer | None, candidates: list[Candidate]) -> Built:
+        """If the answer to a review turns out not to land, build again without the work that was reviewed."""
         stacker = Stacker(self.store, self.git, committer, self.squash)
-        landed_before = [
-            each.worker.slug for each in self.candidates if each.verdict and each.verdict.outcome == "already landed"
-        ]
-        landing = [each.worker.slug for each in self.candidates if each.change]
-        candidates, built = list(self.candidates), None
-        while (held := [self.hold(each, [*landed_before, *landing]) for each in candidates]) != candidates or not built:
-            candidates, earlier = held, built
-            built = (
-                self._stack_verified(stacker, committer, candidates) if committer else self._stack(stacker, candidates)
-            )
-            landing = [slug for slug in landing if built.verdicts[slug].outcome in IN_TARGET]
-            if earlier:  # the reason why a worker first stayed out is the one to act on
-                built.verdicts |= {
-                    slug: v
-                    for slug, v in earlier.verdicts.items()
-                    if v.outcome not in IN_TARGET and slug not in landing
-                }
-                built.conflicts_with = earlier.conflicts_with | built.conflicts_with
-        return built
+        built = self._stack_verified(stacker, committer, candidates) if committer else self._stack(stacker, candidates)
+        landed = [slug for slug, verdict in built.verdicts.items() if verdict.outcome in _HAS_EDITS_IN]
+        if (held := [self.hold(each, landed) for each in candidates]) == candidates:
+            return built
+        again = self._build(committer, held)
+        for slug, verdict in built.verdicts.items():
+            if verdict.outcome not in IN_TARGET and again.verdicts[slug].outcome == "left out":
+                again.verdicts[slug] = verdict  # the first reason is the one to act on
+        return replace(again, conflicts_with=built.conflicts_with | again.conflicts_with)
 
     def _stack_verified(self, stacker: Stacker, committer: Committer, candidates: Sequence[Candidate]) -> Built:
         """Usually all of it passes together. Only if not is each worker verified in turn."""

@@ -1,6 +1,6 @@
 """Land completed work: replay it aside, commit and verify it, and only then move the target."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from orchestrate_worktrees.operations import (
     submodule_commits,
     target,
 )
-from orchestrate_worktrees.operations.building import Builder
+from orchestrate_worktrees.operations.building import Builder, Built
 from orchestrate_worktrees.operations.candidates import IN_TARGET, LANDS, Candidate, Verdict
 from orchestrate_worktrees.operations.committing import Committer
 from orchestrate_worktrees.operations.objects import looking_git, publish, repository_git, session_git
@@ -141,16 +141,17 @@ def _round(store: Store, slugs: Sequence[str], options: Options, merged: Merged)
     for slug, verdict in built.verdicts.items():
         if slug not in merged.verdicts or merged.verdicts[slug].outcome not in LANDS:
             merged.verdicts[slug] = verdict
-    stuck = []
-    for change in (
-        each.change for each in found if each.change and built.verdicts[each.worker.slug].outcome == "conflict"
-    ):
-        slug = change.worker.slug
-        # A predecessor may be held back for want of this very worker.
-        has_landed = all(built.verdicts[other].outcome in IN_TARGET for other in run.ancestors[slug])
-        on = built.stack.head if has_landed else built.conflicts_with[slug]
-        stuck.append(Stuck(change.worker, change.commit, on, built.verdicts[slug].files))
-    return stuck
+    return list(_conflicts(run, found, built))
+
+
+def _conflicts(run: Run, found: Sequence[Candidate], built: Built) -> Iterator[Stuck]:
+    for candidate in found:
+        verdict = built.verdicts[slug := candidate.worker.slug]
+        if candidate.change and verdict.outcome == "conflict":
+            # A predecessor may be held back for want of this very worker.
+            has_landed = all(built.verdicts[other].outcome in IN_TARGET for other in run.ancestors[slug])
+            onto = built.stack.head if has_landed else built.conflicts_with[slug]
+            yield Stuck(candidate.worker, candidate.change.commit, onto, verdict.files)
 
 
 def _land(store: Store, stack: Stack, found: Sequence[Candidate], move: Move, merged: Merged) -> None:
