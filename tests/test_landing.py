@@ -136,6 +136,20 @@ def test_a_commit_that_the_user_took_back_stays_out_though_a_worker_took_it_in(b
     assert log(box, base) == ["feat: a", "Update more"]
 
 
+def test_removing_a_seeded_file_conflicts_with_the_users_commit_of_that_seed(box):
+    write(box.repo / "README.md", "readme\ndraft\n")
+    box.complete(worker("a", "rm README.md"), seedPaths=["README.md"])
+    box.git("commit", "-qam", "Mine")
+    assert outcomes(merge(box, code=1)) == {"a": "conflict"}
+
+
+def test_a_commit_that_only_looks_like_a_predecessors_is_replayed(box):
+    base, same = tip(box), "git add -A; git commit -qm Work --date 2020-02-03T04:05:06Z"
+    box.complete(worker("a", f"touch a; {same}"), worker("b", f"echo 1 > b; {same}; echo 2 > b", dependsOn=["a"]))
+    merge(box)
+    assert log(box, base) == ["Work", "Work", "Update b"]
+
+
 def test_work_that_was_merged_by_hand_and_undone_is_still_work(box):
     base = tip(box)
     box.plan(worker("a", f"{commits('a', 'feat: a')}; hold gate"))

@@ -213,3 +213,10 @@ def test_seeds_are_context_even_if_seeding_was_cut_short(box):
     [saved] = box.orchestrate("clean", "--json").json
     assert "sk0123" not in box.git("log", "-p", "--all")
     assert "by-hand" in box.history() and saved["keptFiles"] == ["README.md"]
+
+
+def test_a_dependent_does_not_bring_back_a_secret_from_its_predecessors_commits(box):
+    first = worker("a", "git commit -qam All; touch a", setup="echo API_TOKEN=sk0123456789abcdef >> README.md")
+    box.complete(first, worker("b", "git show HEAD~:README.md > copy; touch b", dependsOn=["a"]))
+    box.orchestrate("merge")
+    assert (box.repo / "b").exists() and "sk0123" not in box.git("log", "-p", "main")

@@ -98,10 +98,16 @@ def _build(
     else:
         worktrees.register(store.repository, git, batch.rules, path, worker.branch)
     head, folder = tip or record.start or run.base, store.worker_folder(worker.slug)
-    replace(Inventory.load(folder) if tip else Inventory(), reproducible={}, made={}).save(folder)
+    replace(Inventory.load(folder) if tip else _inherited(store, worker), reproducible={}, made={}).save(folder)
     _write_files(store.spares / worker.slug, git.at(path), head, batch)
     record = replace(record, ready=True, furnished=False, set_up=False, work_done=False, saved_tip=None)
     return store.save_record(worker.slug, replace(record, seeded=worker.seed_paths, head=head, unmarked_at=None))
+
+
+def _inherited(store: Store, worker: Worker) -> Inventory:
+    """A predecessor's own commits may hold its credentials, and a rebase would bring those back."""
+    earlier = (Inventory.load(store.worker_folder(slug)).fingerprints for slug in worker.depends_on)
+    return Inventory(fingerprints=[each for fingerprints in earlier for each in fingerprints if each.credentials])
 
 
 def _write_files(spare: Path, git: Git, head: str, batch: Batch) -> None:

@@ -33,7 +33,8 @@ def merge(git: Git, ours: str, theirs: str, seeds: Mapping[str, str]) -> Merge:
     merged = git.merge(ours, theirs)
     if spelling.ignores_case(git.folder) and (respelled := _in_our_spelling(git, ours, theirs, merged.tree)):
         merged = git.merge(ours, theirs := respelled)
-    seeded = {path: seeds[path] for path in merged.conflicts if path in seeds}
+    # Not where they removed it: it may have moved, and without lines of the seed that the user has since committed.
+    seeded = {path: seeds[path] for path in merged.conflicts if path in seeds and git.resolve(f"{theirs}:{path}")}
     if not seeded:
         return merged
     base = git.commit(git.tree_with(git.tree_of(git("merge-base", ours, theirs)), seeded), [], "seeds")

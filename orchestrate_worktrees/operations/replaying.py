@@ -24,6 +24,7 @@ class OwnCommit(NamedTuple):
     parent: str
     message: str | None
     author: tuple[str, ...]
+    is_ours: bool  # we made it, of what a turn had left uncommitted
 
 
 class Applied(NamedTuple):
@@ -64,12 +65,16 @@ def own_commits(run: Run, git: Git, change: OwnChange) -> list[OwnCommit]:
     """Oldest first, and without merges. Ours have no message, nor have a predecessor's that it rebased or amended."""
     form, found = "%an%n%ae%n%aI%n%B", []
     workers = [change.worker, *(run.by_slug[slug] for slug in run.ancestors[change.worker.slug])]
-    inherited = git.log(form, str(change.record.start), f"^{run.base}") if change.worker.depends_on else []
+    inherited = (
+        git.log(form, str(change.record.start), f"^{run.base}", f"^{change.commit}") if change.worker.depends_on else []
+    )
     for row in git.log(f"%H%n%P%n{form}", "--reverse", "--topo-order", "--no-merges", change.commit, f"^{change.base}"):
         commit, parent, details = row.split("\n", 2)
         name, address, date, message = details.split("\n", 3)
-        is_own = message.strip() and details not in inherited and not commit_messages.is_ours(workers, message)
-        found.append(OwnCommit(commit, parent, *((message, (name, address, date)) if is_own else (None, ()))))
+        if commit_messages.is_ours(workers, message) or not message.strip() or details in inherited:
+            found.append(OwnCommit(commit, parent, None, (), commit_messages.is_ours([change.worker], message)))
+        else:
+            found.append(OwnCommit(commit, parent, message, (name, address, date), False))
     return found
 
 

@@ -55,8 +55,9 @@ class Stacker:
             return below, Verdict(slug, "left out", "the hooks take back all of its changes")
         is_partial = not set(own if resolution else git.changed_paths(below.tree, tree)) <= set(landed)
         rewritten = {each.path: [each.old, each.new] for each in git.changes(tree, stack.head) if each.kind == "M"}
+        is_folded = bool(why_squashed or resolution) or not all(each.message or each.is_ours for each in commits)
         landings = {
-            name: Landing(result, stack.head, bool(why_squashed), below.head, rewritten, is_partial)
+            name: Landing(result, stack.head, is_folded, below.head, rewritten, is_partial)
             for name, result in filter(None, [(slug, change.commit), resolution])
         }
         how = f"one commit, {why_squashed}" if why_squashed else counted(len(steps), "commit")

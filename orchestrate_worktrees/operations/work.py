@@ -125,7 +125,7 @@ class Workspace:
 
     @property
     def has_context(self) -> bool:
-        return bool(self.private or self.inventory.edits)
+        return bool(self.private or self.inventory.edits or self.inventory.fingerprints)
 
     def sieve(self, head: str, is_on_disk: Callable[[Change], bool] = lambda change: False) -> Sieve:
         git = self.git if self.exists else self._main

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 from support import PATIENCE, until
 
@@ -158,6 +159,13 @@ class Session:
             path.rename(safety / str(number))
             if path == self.world.place(name)[0] / "sub":
                 path.mkdir()  # as `git submodule deinit` leaves it
+        for other in self.history.workers:
+            # A dependent has the submodule's commits too, even if it could not begin.
+            worktree = self.box.worktree(other.name)
+            if name in other.needs and not self.world.place(other.name) and (worktree / "sub/.git").exists():
+                (self.world.common / "worktrees" / worktree.name / "modules/sub").rename(safety / other.name)
+                shutil.rmtree(worktree / "sub")
+                (worktree / "sub").mkdir()
         rescued = set().union(*found.inner.values())
         self.left = {token: place for token, place in self.left.items() if token not in rescued}
         files = {path: tokens - rescued for path, tokens in found.files.items()}
