@@ -8,14 +8,14 @@ from pathlib import Path
 from orchestrate_worktrees.core.lazy import lazy
 from orchestrate_worktrees.core.model import Worker
 from orchestrate_worktrees.core.names import listed
-from orchestrate_worktrees.core.paths import as_pattern, is_under
+from orchestrate_worktrees.core.paths import is_under
 from orchestrate_worktrees.errors import OrchestrateError
 from orchestrate_worktrees.operations import merge_worktree
 from orchestrate_worktrees.operations.merge_worktree import MergeWorktree
 from orchestrate_worktrees.operations.objects import publish, repository_git
 from orchestrate_worktrees.operations.replaying import Step
-from orchestrate_worktrees.system import commit_hooks, files
-from orchestrate_worktrees.system.git import Git, user_file
+from orchestrate_worktrees.system import commit_hooks, files, hiding
+from orchestrate_worktrees.system.git import Git
 from orchestrate_worktrees.system.store import Store
 
 _AUTHOR = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
@@ -106,9 +106,8 @@ class Committer:
         hooks = commit_hooks.without_post_commit(hooks, self._store.folder / "check.hooks")
         # Seeds and what setup made stay out of a hook's `git add -A`.
         self._context = [path.rstrip("/") for code, path in worktree.git.status("-unormal") if code == "??"]
-        users = self._users.answer("config", "--path", "core.excludesFile") or user_file("ignore")
-        patterns = (files.read(self._users.folder / users), *(f"/{as_pattern(path)}" for path in self._context))
-        files.write(excludes := self._store.folder / "check.excludes", "\n".join(patterns) + "\n")
+        excludes = self._store.folder / "check.excludes"
+        files.write(excludes, hiding.excludes_with(self._users, self._context))
         self._settings = [
             *commit_hooks.settings(self._users),
             f"core.hooksPath={hooks}",

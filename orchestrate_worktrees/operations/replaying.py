@@ -43,16 +43,17 @@ def before_hooks(store: Store, git: Git, tip: str) -> str:
 def whole(store: Store, git: Git, change: OwnChange, onto: str) -> Applied:
     """Where it conflicts, a resolution stands in for it: what the resolver changed, and not what it began on."""
     merged = combining.apply(git, change.base, change.commit, onto, combining.seed_entries(git, change.record))
+    if not merged.conflicts:
+        return Applied(merged)
     # The user may have squashed an earlier turn by hand.
-    for earlier in git.log("%H", "-n", "6", f"{change.commit}^", f"^{change.base}") if merged.conflicts else ():
+    for earlier in git.log("%H", "-n", "6", f"{change.commit}^", f"^{change.base}"):
         if combining.has_already(git, change.base, earlier, onto):
             since = combining.apply(git, earlier, change.commit, onto, {})
-            merged = merged if since.conflicts else since
+            if not since.conflicts:
+                return Applied(since)
             break
     run = store.run()
-    for resolver in (
-        each for each in reversed(run.workers) if merged.conflicts and each.resolves[1:] == [change.commit]
-    ):
+    for resolver in (each for each in reversed(run.workers) if each.resolves[1:] == [change.commit]):
         record = store.record(resolver.slug)
         if record.completed and (result := Workspace(store, resolver, record, git).current()):
             base = own_change.base_of(git, run, resolver, record, result)

@@ -1,7 +1,7 @@
 """Keep a worktree's untracked context out of the worker's own `git add`, for as long as it is unchanged."""
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from orchestrate_worktrees.core.paths import as_pattern
@@ -25,16 +25,21 @@ exit 1
 """
 
 
+def excludes_with(git: Git, paths: Iterable[str]) -> str:
+    """The text of an excludes file for these paths. It takes the place of the user's own, so it starts with that."""
+    users = git.answer("config", "--path", "core.excludesFile") or user_file("ignore")
+    patterns = "".join(f"/{as_pattern(path)}\n" for path in paths)
+    return f"{files.read(git.folder / users, head=10_000_000)}\n{patterns}"
+
+
 def hide(git: Git, folder: Path, unchanged: Mapping[str, str], always: Collection[str]) -> None:
     """Write the git settings that the worker's pane includes. `unchanged` maps paths to their index entries."""
     if not unchanged and not always:
         (folder / "gitconfig").unlink(missing_ok=True)
         return
-    # Our file takes the place of the user's own, so it starts with that.
-    users = git.answer("config", "--path", "core.excludesFile") or user_file("ignore")
-    patterns = "".join(f"/{as_pattern(path)}\n" for path in (*unchanged, *always))
+    excludes = excludes_with(git, (*unchanged, *always))
     for name in ("excludes.all", "excludes"):
-        files.write(folder / name, f"{files.read(git.folder / users, head=10_000_000)}\n{patterns}")
+        files.write(folder / name, excludes)
     settings = {"excludesFile": str(folder / "excludes")}
     if unchanged:
         index = folder / "context.index"
